@@ -1,0 +1,53 @@
+"""What was found in one image."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+
+@dataclass(frozen=True, eq=False)
+class Detections:
+    """Finds in the source's pixels. Index with a mask, a slice or an array of positions."""
+
+    xyxy: np.ndarray  # [N, 4], the upright boxes
+    corners: np.ndarray  # [N, 4, 2], the oriented boxes
+    scores: np.ndarray  # [N], from 0 to 1
+    class_ids: np.ndarray  # [N], positions in `classes`
+    classes: tuple[str, ...]
+
+    def __post_init__(self) -> None:
+        count = len(self.scores)
+        shapes = (self.xyxy.shape, self.corners.shape, self.scores.shape, self.class_ids.shape)
+        if shapes != ((count, 4), (count, 4, 2), (count,), (count,)):
+            raise ValueError(f"xyxy, corners, scores and class_ids have shapes that disagree: {shapes}")
+
+    def __len__(self) -> int:
+        return len(self.scores)
+
+    def __getitem__(self, chosen: int | slice | np.ndarray | list[int]) -> "Detections":
+        if isinstance(chosen, int | np.integer):
+            chosen = [int(chosen)]
+        return Detections(
+            self.xyxy[chosen], self.corners[chosen], self.scores[chosen], self.class_ids[chosen], self.classes
+        )
+
+    @property
+    def names(self) -> list[str]:
+        """The class of each find."""
+        return [self.classes[class_id] for class_id in self.class_ids.tolist()]
+
+    @staticmethod
+    def empty(classes: tuple[str, ...]) -> "Detections":
+        return Detections(np.zeros((0, 4)), np.zeros((0, 4, 2)), np.zeros(0), np.zeros(0, np.intp), classes)
+
+    @staticmethod
+    def concatenate(parts: Sequence["Detections"]) -> "Detections":
+        """Join one or more sets of finds that have the same classes."""
+        return Detections(
+            np.concatenate([part.xyxy for part in parts]),
+            np.concatenate([part.corners for part in parts]),
+            np.concatenate([part.scores for part in parts]),
+            np.concatenate([part.class_ids for part in parts]),
+            parts[0].classes,
+        )

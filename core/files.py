@@ -1,0 +1,54 @@
+"""Writing files whole or not at all, and never over an input."""
+
+import os
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from hullspot.core.errors import HullspotError, file_errors
+
+
+@contextmanager
+def whole_file(path: Path) -> Iterator[Path]:
+    """Yield a draft beside `path`, which takes its place only if the block ends without an error."""
+    target = Path(os.path.realpath(path))
+    draft = target.with_name(f".{target.name[:100]}.{os.urandom(4).hex()}.part")
+    with file_errors("write", path):
+        if target.exists() and not target.is_file():
+            raise OSError("it is not a regular file")
+        target.parent.mkdir(parents=True, exist_ok=True)
+        draft.touch()
+    try:
+        yield draft
+        with file_errors("write", path):
+            draft.replace(target)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def write_whole(path: Path, content: bytes) -> None:
+    with whole_file(path) as draft, file_errors("write", path):
+        draft.write_bytes(content)
+
+
+def refuse_overwriting(outputs: Iterable[Path], inputs: Iterable[Path]) -> None:
+    """Stop if an output is one of the inputs, under any name."""
+    existing = {identity: path for path in outputs if (identity := _identity(path))}
+    for path in inputs if existing else ():
+        if clash := existing.get(_identity(path) or (-1, -1)):
+            raise HullspotError(f"{clash} is an input of this run, and would be overwritten. Choose another output.")
+
+
+def check_writable(path: Path) -> None:
+    """Find out before long work, not after it, that `path` cannot be written."""
+    nearest = next(folder for folder in path.absolute().parents if folder.exists())
+    if path.is_dir() or not nearest.is_dir() or not os.access(nearest, os.W_OK):
+        raise HullspotError(f"cannot write {path}: it is a folder, or its place is not a writable folder.")
+
+
+def _identity(path: Path) -> tuple[int, int] | None:
+    try:
+        status = path.stat()
+    except OSError:
+        return None
+    return status.st_dev, status.st_ino

@@ -1,0 +1,70 @@
+"""Running a detector over labelled images, and scoring it."""
+
+from collections.abc import Callable
+from dataclasses import asdict, dataclass
+
+from hullspot.core.detections import Detections
+from hullspot.core.errors import HullspotError
+from hullspot.core.progress import with_progress
+from hullspot.labels.labels import Labels, class_key
+from hullspot.labels.scoring import Score, Tally
+from hullspot.runtime.sources.frame import Raster
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    """Scores of the classes that both the model and the labels have."""
+
+    counts: dict[str, int]
+    upright: dict[str, Score]
+    oriented: dict[str, Score]  # only of the classes whose labels are all oriented boxes or outlines
+    images: int
+    failures: tuple[str, ...]  # a message for each image that could not be scored
+
+    @property
+    def ap50(self) -> float:
+        return Score.mean(self.upright.values()).ap50
+
+    def as_dict(self) -> dict[str, object]:
+        classes = {
+            name: {
+                "labels": count,
+                **asdict(self.upright[name]),
+                "oriented": asdict(self.oriented[name]) if name in self.oriented else None,
+            }
+            for name, count in self.counts.items()
+        }
+        return {
+            **asdict(Score.mean(self.upright.values())),
+            "oriented": asdict(Score.mean(self.oriented.values())) if self.oriented else None,
+            "classes": classes,
+            "images": self.images,
+            "failures": list(self.failures),
+        }
+
+
+def check_shared_classes(labels: Labels, classes: tuple[str, ...]) -> None:
+    if not set(map(class_key, classes)) & set(map(class_key, labels.classes)):
+        raise HullspotError(
+            f"{labels.path} has no box of the model's classes ({', '.join(classes)}). "
+            f"Its own are: {', '.join(labels.classes) or 'none'}."
+        )
+
+
+def evaluate(detect: Callable[[Raster], Detections], labels: Labels) -> Evaluation:
+    """Score every image that can be read. `detect` reports finds down to `MIN_SCORE`."""
+    upright, oriented, failures = Tally(), Tally(oriented=True), []
+    unshaped = {class_key(label.name) for _, label in labels.examples() if label.outline is None}
+    for image in with_progress(labels.images, "scoring"):
+        try:
+            raster = image.open()
+        except HullspotError as error:
+            failures.append(str(error))
+            continue
+        found = detect(raster)
+        upright.add(image.labels, found)
+        oriented.add([label for label in image.labels if class_key(label.name) not in unshaped], found)
+    if not upright.totals():
+        raise HullspotError("\n".join([*failures, f"no labelled image of {labels.path} could be scored."]))
+    scored = len(labels.images) - len(failures)
+    return Evaluation(upright.totals(), upright.scores(), oriented.scores(), scored, tuple(failures))

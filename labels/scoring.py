@@ -1,0 +1,93 @@
+"""Average precision of finds against labels."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+
+from hullspot.core.detections import Detections
+from hullspot.core.geometry import areas, corners_of_xyxy, iou_matrix, shared_area
+from hullspot.labels.labels import Label, class_key
+
+MIN_SCORE = 0.001  # Average precision is measured on all finds down to this score.
+_IOU_LEVELS = np.linspace(0.5, 0.95, 10)
+
+
+@dataclass(frozen=True)
+class Score:
+    ap50: float  # the area under the precision-recall curve
+    ap50_11point: float  # VOC 2007's mean of 11 points on it
+    ap50_95: float  # the area, averaged over IoU 0.50 to 0.95
+
+    @staticmethod
+    def mean(scores: Iterable["Score"]) -> "Score":
+        return Score(*np.mean([(one.ap50, one.ap50_11point, one.ap50_95) for one in scores], 0).tolist())
+
+
+class Tally:
+    """Matches finds with labels image by image, and keeps only what the curves need."""
+
+    def __init__(self, oriented: bool = False) -> None:
+        self._oriented = oriented
+        self._totals: dict[str, int] = defaultdict(int)
+        self._scores: dict[str, list[np.ndarray]] = defaultdict(list)
+        self._outcomes: dict[str, list[np.ndarray]] = defaultdict(list)
+
+    def add(self, labels: Iterable[Label], found: Detections) -> None:
+        by_class = defaultdict(list)
+        for label in labels:
+            by_class[class_key(label.name)].append(label)
+        for class_id, name in enumerate(found.classes):
+            own = found[found.class_ids == class_id]
+            own = own[np.argsort(-own.scores, kind="stable")]
+            truth = self._shapes([label for label in by_class[class_key(name)] if not label.ignored])
+            crowds = self._shapes([label for label in by_class[class_key(name)] if label.ignored])
+            self._totals[name] += len(truth)
+            self._scores[name].append(own.scores)
+            self._outcomes[name].append(_match(own.corners if self._oriented else corners_of_xyxy(own.xyxy), truth, crowds))
+
+    def totals(self) -> dict[str, int]:
+        """The number of labels of each class that has some."""
+        return {name: total for name, total in self._totals.items() if total}
+
+    def scores(self) -> dict[str, Score]:
+        return {name: self._score(name) for name in self.totals()}
+
+    def ranked(self, name: str) -> tuple[np.ndarray, np.ndarray]:
+        """A class's scores, best first, and each find's outcome at every IoU level: 1 hit, 0 false, -1 ignored."""
+        scores = np.concatenate(self._scores[name])
+        order = np.argsort(-scores, kind="stable")
+        return scores[order], np.concatenate(self._outcomes[name])[order]
+
+    def _score(self, name: str) -> Score:
+        curves = [_integrate(level[level >= 0], self._totals[name]) for level in self.ranked(name)[1].T]
+        return Score(*curves[0], float(np.mean([area for area, _ in curves])))
+
+    def _shapes(self, labels: list[Label]) -> np.ndarray:
+        shapes = [label.corners if self._oriented else corners_of_xyxy(label.xyxy) for label in labels]
+        return np.array(shapes, float).reshape(-1, 4, 2)
+
+
+def _match(found: np.ndarray, truth: np.ndarray, crowds: np.ndarray) -> np.ndarray:
+    """Pascal VOC's rule: a find, best first, takes the label that it overlaps most, unless that is taken."""
+    outcomes = np.zeros((len(found), len(_IOU_LEVELS)), np.int8)
+    for i, shape in enumerate(found if len(crowds) else ()):
+        if any(shared_area(shape, crowd) > 0.5 * areas(shape) for crowd in crowds):
+            outcomes[i] = -1
+    if len(found) and len(truth):
+        overlaps = iou_matrix(found, truth)
+        nearest, best = overlaps.argmax(1), overlaps.max(1)
+        for level, iou in enumerate(_IOU_LEVELS):
+            near = np.flatnonzero(best >= iou)
+            outcomes[near[np.unique(nearest[near], return_index=True)[1]], level] = 1
+    return outcomes
+
+
+def _integrate(hits: np.ndarray, total: int) -> tuple[float, float]:
+    """All-point and 11-point average precision. Only the hits can raise the curve, so only they are visited."""
+    ranks = np.flatnonzero(hits) + 1
+    found = np.arange(1, len(ranks) + 1)
+    best_from_here = np.append(np.maximum.accumulate((found / ranks)[::-1])[::-1], 0)
+    at_tenths = np.searchsorted(10 * found, np.arange(11) * total)
+    return float(best_from_here.sum() / total), float(best_from_here[at_tenths].mean())

@@ -1,0 +1,1 @@
+"""Detection with an exported model. Nothing here imports PyTorch."""

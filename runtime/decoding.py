@@ -1,0 +1,47 @@
+"""From the network's maps for one tile to its finds."""
+
+import numpy as np
+
+from hullspot.core.box_code import breadths, decode_boxes
+from hullspot.core.detections import Detections
+from hullspot.runtime.suppression import suppress
+
+
+def decode_tile(scores: np.ndarray, code: np.ndarray, thresholds: np.ndarray, classes: tuple[str, ...]) -> Detections:
+    """Finds in the tile's pixels, best first, from scores [classes, rows, columns] and boxes [9, rows, columns]."""
+    grid = scores.shape[1:]
+    scores = scores.reshape(len(scores), -1)
+    cells = np.flatnonzero((scores >= thresholds[:, None]).any(0))
+    if not len(cells):
+        return Detections.empty(classes)
+    passed = scores[:, cells]
+    passed = np.where(passed >= thresholds[:, None], passed, -1)
+    best = passed.max(0)
+    order = np.argsort(-best, kind="stable")
+    cell_code = code.reshape(len(code), -1)[:, cells[order]].T
+    peaks = _unbeaten(cells[order], cell_code, grid)
+    chosen = order[peaks]
+    xyxy, corners = decode_boxes(cell_code[peaks].astype(np.float64))
+    found = Detections(xyxy, corners, best[chosen], passed[:, chosen].argmax(0), classes)
+    return found[suppress(found.corners, found.class_ids)]
+
+
+def _unbeaten(cells: np.ndarray, code: np.ndarray, grid: tuple[int, ...]) -> np.ndarray:
+    """A mask of the cells (best first) with no better neighbour that points at the same object.
+
+    Plain peak picking would lose hulls that lie side by side. The centres of two objects are at least a breadth
+    apart, so a neighbour counts only if its centre is within half of that.
+    """
+    rows, columns = grid
+    pitch, count = columns + 2, len(cells)
+    places = cells + 2 * (cells // columns) + pitch + 1  # in a grid with a border of one cell
+    ranks = np.full((rows + 2) * pitch, count, np.int32)
+    ranks[places] = np.arange(count)
+    around = ranks[places[:, None] + (-pitch - 1, -pitch, -pitch + 1, -1, 1, pitch - 1, pitch, pitch + 1)]
+    worse, slot = np.nonzero(around < np.arange(count)[:, None])
+    better = around[worse, slot]
+    x, y, reach = code[:, 0], code[:, 1], breadths(code) / 2
+    close = (x[worse] - x[better]) ** 2 + (y[worse] - y[better]) ** 2 < np.minimum(reach[worse], reach[better]) ** 2
+    keep = np.ones(count, bool)
+    keep[worse[close]] = False
+    return keep

@@ -1,0 +1,110 @@
+"""Merging the finds of overlapping tiles, so that an object on a seam is reported once, and whole."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+import cv2
+import numpy as np
+
+from hullspot.core.detections import Detections
+from hullspot.core.geometry import (
+    areas,
+    bounds,
+    corners_of_xyxy,
+    enclosing_rectangle,
+    shared_area,
+    sizes_of_xyxy,
+)
+from hullspot.runtime.overlaps import overlapping_pairs
+from hullspot.runtime.suppression import suppress
+from hullspot.runtime.tiling import Window
+
+_EDGE_PX, _EDGE_SHARE = 6.0, 0.05  # A box this near a seam (network pixels, plus a share of its size) may be cut.
+_COVERED = 0.5
+_JOIN_IOU = 0.3
+_JOIN_SCORE_SHARE = 0.25  # A far weaker piece is dropped without stretching the box.
+
+
+def merge_tiles(parts: Sequence[Detections], windows: Sequence[Window], extent: Window, scale: float) -> Detections:
+    """Merge each window's finds, given in the source's pixels. The result comes best first."""
+    if len(parts) == 1:
+        return parts[0]
+    found = Detections.concatenate(parts)
+    views = np.repeat([window.xyxy for window in windows], [len(part) for part in parts], axis=0).astype(float)
+    order = np.argsort(-found.scores, kind="stable")
+    found, views = found[order], views[order]
+    cut = _touches_seam(found.xyxy, views, extent, scale)
+    needed = cut & ~_seen_whole_elsewhere(found, views, cut)
+    # Whole finds go first, so that no fragment suppresses one.
+    merged = Detections.concatenate([found[~cut], *_join_fragments(found[needed], views[needed])])
+    merged = merged[suppress(merged.corners, merged.class_ids)]
+    return merged[np.argsort(-merged.scores, kind="stable")]
+
+
+def _touches_seam(xyxy: np.ndarray, views: np.ndarray, extent: Window, scale: float) -> np.ndarray:
+    clearance = (xyxy - views) * (1, 1, -1, -1)
+    margin = _EDGE_PX / scale + _EDGE_SHARE * np.tile(sizes_of_xyxy(xyxy), 2)
+    return ((clearance < margin) & (views != extent.xyxy)).any(1)
+
+
+def _seen_whole_elsewhere(found: Detections, views: np.ndarray, cut: np.ndarray) -> np.ndarray:
+    """A mask of the fragments that a whole find of their class, or a better one of any class, covers."""
+    covered = np.zeros(len(found), bool)
+    first, second = _pairs_across_tiles(found, views)
+    mixed = cut[first] != cut[second]
+    for i, j in zip(first[mixed].tolist(), second[mixed].tolist(), strict=True):
+        piece, whole = (i, j) if cut[i] else (j, i)
+        if whole < piece or found.class_ids[whole] == found.class_ids[piece]:
+            seen = _clip(found.corners[piece], views[piece])
+            covered[piece] |= len(seen) > 2 and shared_area(seen, found.corners[whole]) > _COVERED * areas(seen)
+    return covered
+
+
+def _join_fragments(pieces: Detections, views: np.ndarray) -> list[Detections]:
+    """Make one find of each chain of fragments: the pieces of an object that no tile saw whole."""
+    links = defaultdict(list)
+    for i, j in zip(*_pairs_across_tiles(pieces, views), strict=True):
+        both_see = np.concatenate([np.maximum(views[i], views[j])[:2], np.minimum(views[i], views[j])[2:]])
+        if (both_see[:2] < both_see[2:]).all() and _agree_within(pieces.corners[i], pieces.corners[j], both_see):
+            links[i].append(j)
+            links[j].append(i)
+    joined, taken = [], np.zeros(len(pieces), bool)
+    for leader in range(len(pieces)):
+        if taken[leader]:
+            continue
+        chain, taken[leader] = [leader], True
+        for member in chain:
+            fresh = [other for other in links[member] if not taken[other]]
+            taken[fresh] = True
+            chain += [other for other in fresh if pieces.scores[other] >= _JOIN_SCORE_SHARE * pieces.scores[leader]]
+        joined.append(_union(pieces[chain]))
+    return joined
+
+
+def _pairs_across_tiles(found: Detections, views: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    first, second = overlapping_pairs(bounds(found.corners))
+    across = (views[first] != views[second]).any(1)
+    return first[across], second[across]
+
+
+def _agree_within(a: np.ndarray, b: np.ndarray, xyxy: np.ndarray) -> bool:
+    a, b = _clip(a, xyxy), _clip(b, xyxy)
+    if min(len(a), len(b)) < 3:
+        return False
+    shared = shared_area(a, b)
+    return bool(shared > _JOIN_IOU * (areas(a) + areas(b) - shared))
+
+
+def _clip(polygon: np.ndarray, xyxy: np.ndarray) -> np.ndarray:
+    origin = xyxy[:2]
+    _, inside = cv2.intersectConvexConvex(*((p - origin).astype(np.float32) for p in (polygon, corners_of_xyxy(xyxy))))
+    return np.zeros((0, 2)) if inside is None else inside.reshape(-1, 2) + origin
+
+
+def _union(chain: Detections) -> Detections:
+    if len(chain) == 1:
+        return chain
+    origin = chain.corners[0, 0]
+    corners = enclosing_rectangle(chain.corners.reshape(-1, 2) - origin) + origin
+    xyxy = bounds(chain.xyxy.reshape(-1, 2))
+    return Detections(xyxy[None], corners[None], chain.scores[:1], chain.class_ids[:1], chain.classes)

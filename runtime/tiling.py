@@ -1,0 +1,59 @@
+"""How an image of any size is divided into overlapping tiles."""
+
+import math
+from dataclasses import dataclass
+
+TILE_PX = 1280
+SIDE_MULTIPLE = 32  # The network halves its input five times.
+
+
+@dataclass(frozen=True)
+class Window:
+    """A rectangle of source pixels. `right` and `bottom` lie outside it."""
+
+    left: int
+    top: int
+    right: int
+    bottom: int
+
+    @property
+    def width(self) -> int:
+        return self.right - self.left
+
+    @property
+    def height(self) -> int:
+        return self.bottom - self.top
+
+    @property
+    def xyxy(self) -> tuple[int, int, int, int]:
+        return self.left, self.top, self.right, self.bottom
+
+    def scaled_size(self, scale: float) -> tuple[int, int]:
+        """Its width and height in network pixels."""
+        return max(1, round(self.width * scale)), max(1, round(self.height * scale))
+
+
+def overlap_for(longest_px: float, tile_px: int) -> int:
+    """An overlap in which the longest taught object fits with room to spare. All in network pixels."""
+    return round(min(max(1.25 * longest_px + 24, 64), 0.4 * tile_px))
+
+
+def plan_windows(width: int, height: int, scale: float, tile_px: int, overlap_px: int) -> list[Window]:
+    """The fewest and smallest windows of one size that cover the image, row by row."""
+    side = max(1, math.floor(tile_px / scale))
+    overlap = min(math.ceil(overlap_px / scale), side - 1)
+    columns, rows = _spans(width, side, overlap), _spans(height, side, overlap)
+    return [Window(left, top, right, bottom) for top, bottom in rows for left, right in columns]
+
+
+def padded(side_px: int) -> int:
+    return math.ceil(side_px / SIDE_MULTIPLE) * SIDE_MULTIPLE
+
+
+def _spans(length: int, side: int, overlap: int) -> list[tuple[int, int]]:
+    if length <= side:
+        return [(0, length)]
+    count = math.ceil((length - overlap) / (side - overlap))
+    size = math.ceil((length - overlap) / count) + overlap
+    starts = [index * (length - size) // (count - 1) for index in range(count)]
+    return [(start, start + size) for start in starts]

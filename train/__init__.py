@@ -1,0 +1,1 @@
+"""Base training and teaching, in PyTorch."""

@@ -1,0 +1,58 @@
+"""Checkpoints: safetensors files, so that loading one runs no code."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import torch
+from safetensors import SafetensorError, safe_open
+from safetensors.torch import save
+from torch import Tensor
+
+from hullspot.core.errors import HullspotError, file_errors
+from hullspot.core.files import write_whole
+from hullspot.core.metadata import ModelInfo
+from hullspot.train.model.detector import FewShotDetector
+
+STARTER = Path(__file__).parent / "starter" / "edge.safetensors"
+
+
+@dataclass(frozen=True, eq=False)
+class Checkpoint:
+    model: FewShotDetector
+    info: ModelInfo
+
+    def to_bytes(self) -> bytes:
+        return tensor_bytes(self.model.state_dict(), self.info.as_metadata())
+
+    def save(self, path: Path) -> None:
+        write_whole(path, self.to_bytes())
+
+    @staticmethod
+    def load(path: Path) -> "Checkpoint":
+        tensors, metadata = read_tensors(path)
+        info = ModelInfo.from_metadata(metadata, path)
+        model = FewShotDetector(info.arch, info.width, len(info.classes))
+        try:
+            model.load_state_dict(tensors)
+        except RuntimeError as error:
+            raise HullspotError(f"the weights in {path} do not fit its preset, '{info.arch}'. Copy it again.") from error
+        if not all(tensor.isfinite().all() for tensor in tensors.values()):
+            raise HullspotError(f"some weights in {path} are not finite numbers. Copy or train it again.")
+        return Checkpoint(model.eval(), info)
+
+
+def tensor_bytes(tensors: dict[str, Tensor], metadata: dict[str, str]) -> bytes:
+    plain = {name: value.detach().cpu().clone(memory_format=torch.contiguous_format) for name, value in tensors.items()}
+    return save(plain, metadata)
+
+
+def read_tensors(path: Path) -> tuple[dict[str, Tensor], dict[str, str]]:
+    with file_errors("read", path):
+        path.open("rb").close()
+        try:
+            with safe_open(path, "pt") as file:
+                return {name: file.get_tensor(name) for name in file.keys()}, file.metadata() or {}  # noqa: SIM118
+        except SafetensorError as error:
+            raise HullspotError(
+                f"{path} is not a whole checkpoint ({error}). Give a .safetensors file from `train` or `teach`."
+            ) from error

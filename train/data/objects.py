@@ -1,0 +1,74 @@
+"""The objects in a training picture."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from hullspot.core.geometry import bounds, corners_of_xyxy, enclosing_rectangle, sizes_of_xyxy
+
+IGNORED = -1  # in place of a class: neither an example nor background
+OUTLINE_POINTS = 24
+_TURNS = np.linspace(0, 2 * np.pi, OUTLINE_POINTS, endpoint=False)
+_DIRECTIONS = np.column_stack([np.cos(_TURNS), np.sin(_TURNS)])
+
+
+@dataclass(frozen=True, eq=False)
+class Objects:
+    outlines: np.ndarray  # [N, OUTLINE_POINTS, 2]: convex, and its bounds are the upright box however it is turned
+    corners: np.ndarray  # [N, 4, 2], the oriented boxes
+    class_ids: np.ndarray  # [N]
+    shaped: np.ndarray  # [N], false where only the upright box is known
+
+    def __len__(self) -> int:
+        return len(self.class_ids)
+
+    def __getitem__(self, chosen: np.ndarray | list[int]) -> "Objects":
+        return Objects(self.outlines[chosen], self.corners[chosen], self.class_ids[chosen], self.shaped[chosen])
+
+    @property
+    def xyxy(self) -> np.ndarray:
+        return bounds(self.outlines)
+
+    @property
+    def centres(self) -> np.ndarray:
+        return self.xyxy.reshape(-1, 2, 2).mean(1)
+
+    @property
+    def lengths(self) -> np.ndarray:
+        return np.linalg.norm(np.diff(self.corners[:, :3], axis=1), axis=2).max(1)
+
+    def moved(self, matrix: np.ndarray) -> "Objects":
+        """The objects under an affine transform [2, 3]."""
+        outlines, corners = (points @ matrix[:, :2].T + matrix[:, 2] for points in (self.outlines, self.corners))
+        return Objects(outlines, corners, self.class_ids, self.shaped)
+
+    @staticmethod
+    def single(class_id: int, xyxy: np.ndarray, shape: np.ndarray | None = None) -> "Objects":
+        """One object. Its shape, any set of points, is stretched to fill the box."""
+        points = corners_of_xyxy(xyxy) if shape is None else shape
+        extent = bounds(points)
+        points = (points - extent[:2]) * sizes_of_xyxy(xyxy) / sizes_of_xyxy(extent) + xyxy[:2]
+        outline = points[(points @ _DIRECTIONS.T).argmax(0)]
+        corners = enclosing_rectangle(points).astype(float)
+        return Objects(outline[None], corners[None], np.array([class_id]), np.array([shape is not None]))
+
+    @staticmethod
+    def concatenate(parts: Sequence["Objects"]) -> "Objects":
+        return Objects(
+            np.concatenate([np.zeros((0, OUTLINE_POINTS, 2)), *(part.outlines for part in parts)]),
+            np.concatenate([np.zeros((0, 4, 2)), *(part.corners for part in parts)]),
+            np.concatenate([np.zeros(0, int), *(part.class_ids for part in parts)]),
+            np.concatenate([np.zeros(0, bool), *(part.shaped for part in parts)]),
+        )
+
+
+def rounded_square(power: float) -> np.ndarray:
+    """A shape that fills the unit square: a circle at power 2, and squarer above. [OUTLINE_POINTS, 2]"""
+    return np.sign(_DIRECTIONS) * np.abs(_DIRECTIONS) ** (2 / power) / 2
+
+
+def fill(mask: np.ndarray, polygon: np.ndarray, value: int) -> None:
+    """Paint a convex polygon into a mask."""
+    cv2.fillConvexPoly(mask, np.round((polygon - 0.5) * 16).astype(np.int32), (value,), shift=4)

@@ -1,0 +1,55 @@
+"""Labelled images at the working scale, held in memory for training."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from hullspot.core.errors import HullspotError
+from hullspot.core.geometry import shared_upright_area, sizes_of_xyxy
+from hullspot.labels.labels import LabelledImage, class_key
+from hullspot.runtime.tiling import plan_windows
+from hullspot.train.data.objects import IGNORED, Objects
+
+_SCENE_PX, _OVERLAP_PX = 1536, 256
+_MAX_BYTES = 8 << 30
+
+
+@dataclass(frozen=True, eq=False)
+class Scene:
+    pixels: np.ndarray  # [H, W, 3], RGB
+    objects: Objects
+    # A map of any resolution that is 1 where what has no label is known to be background. None: everywhere.
+    known: np.ndarray | None = None
+    guide: np.ndarray | None = None  # [rows, columns, channels]: the teacher's features
+
+
+def read_scenes(image: LabelledImage, scale: float, class_ids: Mapping[str, int]) -> Iterator[Scene]:
+    """The image as one scene or, if it is large, several. `class_ids` goes by `class_key`."""
+    raster = image.open()
+    objects = Objects.concatenate([
+        Objects.single(IGNORED if label.ignored else class_ids[class_key(label.name)], label.xyxy, label.outline)
+        for label in image.labels
+    ])  # fmt: skip
+    for window in plan_windows(raster.extent.width, raster.extent.height, scale, _SCENE_PX, _OVERLAP_PX):
+        width, height = window.scaled_size(scale)
+        x_scale, y_scale = width / window.width, height / window.height
+        matrix = np.array([[x_scale, 0, -window.left * x_scale], [0, y_scale, -window.top * y_scale]])
+        inside = shared_upright_area(objects.xyxy, np.array(window.xyxy)) > 0
+        yield Scene(np.array(raster.read(window, width, height)), objects[inside].moved(matrix))
+
+
+def hold(scenes: Iterable[Scene]) -> list[Scene]:
+    """All the scenes, unless they pass the limit of memory."""
+    held, size = [], 0
+    for scene in scenes:
+        held.append(scene)
+        if (size := size + scene.pixels.nbytes) > _MAX_BYTES:
+            raise HullspotError("the labelled images pass 8 GiB at the working scale, which is the limit. Use fewer.")
+    return held
+
+
+def visible_shares(objects: Objects, pixels: np.ndarray) -> np.ndarray:
+    """How much of each object's upright box lies inside the picture."""
+    xyxy = objects.xyxy
+    return shared_upright_area(xyxy, np.array([0, 0, pixels.shape[1], pixels.shape[0]])) / sizes_of_xyxy(xyxy).prod(1)

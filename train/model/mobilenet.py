@@ -1,0 +1,78 @@
+"""The `edge` backbone: MobileNetV4-Conv-Small (Qin et al., 2024) without its classifier."""
+
+from collections import OrderedDict
+
+import torch
+from torch import Tensor, nn
+
+from hullspot.train.model.layers import ConvUnit
+from hullspot.train.pretrained import load_pretrained
+
+REPOSITORY = "timm/mobilenetv4_conv_small.e2400_r224_in1k"
+PIXEL_UNIT = 64.0  # The network reads pixel / PIXEL_UNIT. With no offset, black is the same as zero padding.
+_IMAGENET_MEAN, _IMAGENET_STD = (123.675, 116.28, 103.53), (58.395, 57.12, 57.375)
+
+# For each block: the depth-wise kernels before and after the expansion (0 for none), and the expanded channels.
+_STRIDE_16 = ((5, 5, 192), (0, 3, 192), (0, 3, 192), (0, 3, 192), (0, 3, 192), (3, 0, 384))
+_STRIDE_32 = ((3, 3, 576), (5, 5, 512), (0, 5, 512), (0, 5, 384), (0, 3, 512), (0, 3, 512))
+
+
+class InvertedBlock(nn.Sequential):
+    def __init__(self, inputs: int, outputs: int, first: int, middle: int, expanded: int, stride: int) -> None:
+        units: OrderedDict[str, nn.Module] = OrderedDict()
+        if first:
+            units["dw_start"] = ConvUnit(inputs, inputs, first, groups=inputs, relu=False)
+        units["pw_exp"] = ConvUnit(inputs, expanded)
+        if middle:
+            units["dw_mid"] = ConvUnit(expanded, expanded, middle, stride, groups=expanded)
+        units["pw_proj"] = ConvUnit(expanded, outputs, relu=False)
+        super().__init__(units)
+        self.residual = stride == 1
+
+    def forward(self, input: Tensor) -> Tensor:
+        output = super().forward(input)
+        return output + input if self.residual else output
+
+
+class MobileNet(nn.Module):
+    """Features at strides 8, 16 and 32."""
+
+    channels = (64, 96, 128)
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.stem = ConvUnit(3, 32, 3, 2)
+        self.blocks = nn.ModuleList([
+            nn.Sequential(ConvUnit(32, 32, 3, 2), ConvUnit(32, 32)),
+            nn.Sequential(ConvUnit(32, 96, 3, 2), ConvUnit(96, 64)),
+            _stage(64, 96, _STRIDE_16),
+            _stage(96, 128, _STRIDE_32),
+        ])  # fmt: skip
+
+    def forward(self, x: Tensor) -> list[Tensor]:
+        x, levels = self.stem(x), []
+        for stage in self.blocks:
+            x = stage(x)
+            levels.append(x)
+        return levels[1:]
+
+    def load_imagenet(self) -> None:
+        """Start from the published weights, with their input normalisation moved into the stem."""
+        weights = {
+            name.replace("conv_stem", "stem.conv").replace(".bn1.", ".norm.").replace(".bn.", ".norm."): value
+            for name, value in load_pretrained(REPOSITORY).items()
+        }
+        weights |= {f"stem.norm.{name[4:]}": value for name, value in weights.items() if name.startswith("bn1.")}
+        mean, std = (torch.tensor(values)[:, None, None] for values in (_IMAGENET_MEAN, _IMAGENET_STD))
+        kernel = weights["stem.conv.weight"] / std
+        weights["stem.conv.weight"] = kernel * PIXEL_UNIT
+        weights["stem.norm.running_mean"] = weights["stem.norm.running_mean"] + (kernel * mean).sum((1, 2, 3))
+        self.load_state_dict({name: weights[name] for name in self.state_dict()})
+
+
+def _stage(inputs: int, outputs: int, blocks: tuple[tuple[int, int, int], ...]) -> nn.Sequential:
+    first, *rest = blocks
+    return nn.Sequential(
+        InvertedBlock(inputs, outputs, *first, stride=2),
+        *(InvertedBlock(outputs, outputs, *block, stride=1) for block in rest),
+    )

@@ -1,0 +1,31 @@
+"""The `edge` neck: one map at stride 8 for classes, and one for boxes."""
+
+from torch import Tensor, nn
+from torch.nn import functional
+
+from hullspot.train.model.layers import ConvUnit
+
+STRIDE = 8
+
+
+class TopDownNeck(nn.Module):
+    def __init__(self, inputs: tuple[int, int, int], fine: int, coarse: int, embedding: int) -> None:
+        super().__init__()
+        self.from_32 = ConvUnit(inputs[2], coarse)
+        self.from_16 = ConvUnit(inputs[1], coarse)
+        self.mix_16 = ConvUnit(coarse, coarse, 3)
+        self.narrow = ConvUnit(coarse, fine)
+        self.from_8 = ConvUnit(inputs[0], fine)
+        self.mix_8 = ConvUnit(fine, fine, 3)
+        self.for_classes = ConvUnit(fine, embedding)
+        self.for_boxes = ConvUnit(fine, fine)
+
+    def forward(self, levels: list[Tensor]) -> tuple[Tensor, Tensor]:
+        at_8, at_16, at_32 = levels
+        coarse = self.mix_16(self.from_16(at_16) + _doubled(self.from_32(at_32)))
+        fine = self.mix_8(self.from_8(at_8) + _doubled(self.narrow(coarse)))
+        return self.for_classes(fine), self.for_boxes(fine)
+
+
+def _doubled(x: Tensor) -> Tensor:
+    return functional.interpolate(x, scale_factor=2.0)

@@ -1,0 +1,1 @@
+"""The starter weights, their model card and the recipe that makes them."""
