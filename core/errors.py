@@ -10,12 +10,12 @@ class HullspotError(Exception):
     """A fault that the user can mend. The message names the file, the cause and the next step."""
 
 
-def require_extra(extra: str, *modules: str) -> None:
-    """Stop, with the install command, unless every module is installed."""
-    if missing := [module for module in modules if find_spec(module) is None]:
+def require_train_extra() -> None:
+    """Stop, with the install command, unless PyTorch and its companions are installed."""
+    if missing := [name for name in ("torch", "onnxsim", "safetensors", "huggingface_hub") if not find_spec(name)]:
         raise HullspotError(
-            f"this needs the '{extra}' extra ({', '.join(missing)} not found).\n"
-            f"Install it from the hullspot source folder: pip install '.[{extra}]'"
+            f"this needs the 'train' extra ({', '.join(missing)} not found).\n"
+            "Install it from hullspot's source folder: pip install '.[train]'"
         )
 
 

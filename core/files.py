@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from hullspot.core.errors import HullspotError, file_errors
@@ -26,9 +26,16 @@ def whole_file(path: Path) -> Iterator[Path]:
         draft.unlink(missing_ok=True)
 
 
+def write_together(contents: dict[Path, bytes]) -> None:
+    """Write files so that none is replaced until all are on the disk."""
+    with ExitStack() as stack:
+        for path, content in contents.items():
+            with file_errors("write", path):
+                stack.enter_context(whole_file(path)).write_bytes(content)
+
+
 def write_whole(path: Path, content: bytes) -> None:
-    with whole_file(path) as draft, file_errors("write", path):
-        draft.write_bytes(content)
+    write_together({path: content})
 
 
 def refuse_overwriting(outputs: Iterable[Path], inputs: Iterable[Path]) -> None:

@@ -8,7 +8,8 @@ Its angle is that of the long side, from +x towards +y, in [0, pi).
 import cv2
 import numpy as np
 
-_UNIT_CORNERS = np.array([[-0.5, -0.5], [0.5, -0.5], [0.5, 0.5], [-0.5, 0.5]], np.float32)
+DRAWING_SHIFT = 4
+UNIT_SQUARE = np.array([[-0.5, -0.5], [0.5, -0.5], [0.5, 0.5], [-0.5, 0.5]], np.float32)
 
 
 def corners_of_xyxy(xyxy: np.ndarray) -> np.ndarray:
@@ -37,7 +38,7 @@ def corners_of_rectangles(centres: np.ndarray, sides: np.ndarray, angles: np.nda
     """Oriented boxes from centres [N, 2], sides along and across the angle [N, 2], and angles [N]."""
     upended = sides[:, 1] > sides[:, 0]
     long_first = np.where(upended[:, None], sides[:, ::-1], sides)
-    return place(_UNIT_CORNERS, centres, long_first, np.where(upended, angles + np.pi / 2, angles) % np.pi)
+    return place(UNIT_SQUARE, centres, long_first, np.where(upended, angles + np.pi / 2, angles) % np.pi)
 
 
 def rectangles_of_corners(corners: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -79,3 +80,13 @@ def iou_matrix(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     for i, j in zip(*np.nonzero(shared), strict=True):
         shared[i, j] = shared_area(a[i], b[j])
     return shared / np.maximum(areas(a)[:, None] + areas(b) - shared, 1e-12)
+
+
+def fill(picture: np.ndarray, polygon: np.ndarray, *colour: float) -> None:
+    """Paint a convex polygon."""
+    cv2.fillConvexPoly(picture, drawing_points(polygon), colour, shift=DRAWING_SHIFT)
+
+
+def drawing_points(polygon: np.ndarray) -> np.ndarray:
+    """Points as OpenCV draws them: measured from the centre of a pixel, with `DRAWING_SHIFT` fractional bits."""
+    return np.round((polygon - 0.5) * 2**DRAWING_SHIFT).astype(np.int32)

@@ -6,6 +6,7 @@ from dataclasses import asdict, dataclass
 from hullspot.core.detections import Detections
 from hullspot.core.errors import HullspotError
 from hullspot.core.progress import with_progress
+from hullspot.core.tables import table
 from hullspot.labels.labels import Labels, class_key
 from hullspot.labels.scoring import Score, Tally
 from hullspot.runtime.sources.frame import Raster
@@ -41,6 +42,18 @@ class Evaluation:
             "images": self.images,
             "failures": list(self.failures),
         }
+
+    def __str__(self) -> str:
+        rows = [("class", "boxes", "labels", "AP50", "AP50 11-point", "AP50:95")]
+        for boxes, scores in (("upright", self.upright), ("oriented", self.oriented)):
+            each = [(name, self.counts[name], score) for name, score in scores.items()]
+            if len(each) > 1:
+                each.append(("mean", sum(count for _, count, _ in each), Score.mean(scores.values())))
+            rows += [
+                (name, boxes, str(count), f"{score.ap50:.3f}", f"{score.ap50_11point:.3f}", f"{score.ap50_95:.3f}")
+                for name, count, score in each
+            ]
+        return table(rows)
 
 
 def check_shared_classes(labels: Labels, classes: tuple[str, ...]) -> None:

@@ -45,7 +45,9 @@ class Tally:
             crowds = self._shapes([label for label in by_class[class_key(name)] if label.ignored])
             self._totals[name] += len(truth)
             self._scores[name].append(own.scores)
-            self._outcomes[name].append(_match(own.corners if self._oriented else corners_of_xyxy(own.xyxy), truth, crowds))
+            self._outcomes[name].append(
+                _match(own.corners if self._oriented else corners_of_xyxy(own.xyxy), truth, crowds)
+            )
 
     def totals(self) -> dict[str, int]:
         """The number of labels of each class that has some."""

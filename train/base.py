@@ -14,6 +14,7 @@ from hullspot.core.errors import HullspotError
 from hullspot.core.files import write_whole
 from hullspot.core.metadata import ModelInfo
 from hullspot.core.progress import note, with_progress
+from hullspot.core.sampling import spread_out
 from hullspot.labels.evaluation import Evaluation, check_shared_classes, evaluate
 from hullspot.labels.labels import Labels
 from hullspot.labels.scoring import MIN_SCORE
@@ -40,7 +41,7 @@ _BACKBONE_TERMS = "The backbone was pretrained on ImageNet, whose terms are non-
 class TrainSettings:
     arch: str = "edge"
     width: float = 1.0
-    steps: int = 10_000
+    steps: int = 8000
     seed: int = 0
     terms: str = ""  # of the training data
 
@@ -150,7 +151,7 @@ def _load(sets: Sequence[Labels], info: ModelInfo, run: _Run) -> list[list[Scene
     for labels in sets:
         scale, images = scale_of(labels), with_progress(labels.images, "reading")
         loaded.append(hold(scene for image in images for scene in read_scenes(image, scale, numbers)))
-    chosen = np.unique(np.linspace(0, len(loaded[0]) - 1, _GUIDED_SCENES).round().astype(int))
+    chosen = spread_out(range(len(loaded[0])), _GUIDED_SCENES)
     for index, scene in zip(chosen, add_guides([loaded[0][i] for i in chosen], run.guides, run.device), strict=True):
         loaded[0][index] = scene
     return loaded

@@ -35,7 +35,9 @@ class Checkpoint:
         try:
             model.load_state_dict(tensors)
         except RuntimeError as error:
-            raise HullspotError(f"the weights in {path} do not fit its preset, '{info.arch}'. Copy it again.") from error
+            raise HullspotError(
+                f"the weights in {path} do not fit its preset, '{info.arch}'. Copy it again."
+            ) from error
         if not all(tensor.isfinite().all() for tensor in tensors.values()):
             raise HullspotError(f"some weights in {path} are not finite numbers. Copy or train it again.")
         return Checkpoint(model.eval(), info)

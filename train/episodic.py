@@ -53,7 +53,9 @@ class EpisodicLearner(nn.Module):
     def _remember(self, pooled: Tensor, class_ids: Tensor) -> None:
         for class_id in class_ids.unique().tolist():
             few = pooled[class_ids == class_id][:6]
-            self.supports[class_id, (self.seen[class_id] + torch.arange(len(few), device=few.device)) % _REMEMBERED] = few
+            self.supports[class_id, (self.seen[class_id] + torch.arange(len(few), device=few.device)) % _REMEMBERED] = (
+                few
+            )
             self.seen[class_id] += len(few)
 
     def _prototypes(self, generator: torch.Generator | None) -> Tensor:

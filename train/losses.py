@@ -49,7 +49,9 @@ def _box_errors(said: Tensor, true: Tensor, shaped: Tensor) -> tuple[Tensor, Ten
     # The offset is measured in the object's own sides: a thin hull forgives little across its keel.
     angle, elongation = torch.atan2(true[:, 6], true[:, 5]) / 2, true[:, 5:7].norm(dim=1)
     along = (offset[:, 0] * angle.cos() + offset[:, 1] * angle.sin()) / (true[:, 4] + elongation / 2).exp().clamp(min=8)
-    across = (offset[:, 1] * angle.cos() - offset[:, 0] * angle.sin()) / (true[:, 4] - elongation / 2).exp().clamp(min=8)
+    across = (offset[:, 1] * angle.cos() - offset[:, 0] * angle.sin()) / (true[:, 4] - elongation / 2).exp().clamp(
+        min=8
+    )
     miss = (said - true).abs()
     oriented = 0.5 * miss[:, 4] + 0.4 * miss[:, 5:7].sum(1) + 0.1 * miss[:, 7:].sum(1)
     return 1 - iou + 0.5 * (along.abs() + across.abs()) + 0.25 * miss[:, 2:4].sum(1) + oriented * shaped, iou

@@ -1,5 +1,6 @@
 """The large frozen model that guides training: DINOv2 ViT-S/14 (Oquab et al., 2023)."""
 
+import itertools
 import math
 
 import numpy as np
@@ -82,4 +83,4 @@ class Teacher:
 
 def _windows(patches: int) -> list[slice]:
     edges = np.linspace(0, patches, math.ceil(patches / _WINDOW_PATCHES) + 1).round().astype(int) * PATCH_PX
-    return [slice(start, stop) for start, stop in zip(edges[:-1], edges[1:], strict=True)]
+    return [slice(start, stop) for start, stop in itertools.pairwise(edges)]

@@ -1,1 +1,1 @@
-"""x"""
+"""The libraries that run a model, behind one contract."""

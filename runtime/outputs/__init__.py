@@ -1,1 +1,1 @@
-"""x"""
+"""Where finds go."""

@@ -1,7 +1,7 @@
 """The contract between a source of pixels and the detector."""
 
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Protocol, runtime_checkable
 
 import numpy as np
 
@@ -10,6 +10,7 @@ from hullspot.runtime.resampling import resample
 from hullspot.runtime.tiling import Window
 
 
+@runtime_checkable
 class Raster(Protocol):
     """Pixels that are read window by window, so that they need not all be in memory."""
 
@@ -48,3 +49,8 @@ class ArrayRaster:
     def read(self, window: Window, width: int, height: int) -> np.ndarray:
         pixels = resample(self._pixels[window.top : window.bottom, window.left : window.right], width, height)
         return pixels if pixels.shape[2:] == (3,) else np.dstack([pixels] * 3)
+
+
+def read_all(raster: Raster) -> np.ndarray:
+    """A copy of all the pixels."""
+    return np.array(raster.read(raster.extent, raster.extent.width, raster.extent.height))

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import cv2
 import numpy as np
 
-from hullspot.core.geometry import bounds
+from hullspot.core.geometry import DRAWING_SHIFT, bounds, drawing_points
 from hullspot.train.data.colours import recolour
 from hullspot.train.data.objects import Objects, rounded_square
 from hullspot.train.data.pasting import Cutout
@@ -24,11 +24,11 @@ def invent_kind(class_id: int, scenes: Sequence[Scene], rng: np.random.Generator
     silhouette = (silhouette - extent[:2]) / (extent[2:] - extent[:2]) * sides + _RIM_PX
     width, height = (np.ceil(sides) + 2 * _RIM_PX).astype(int).tolist()
     alpha = np.zeros((height, width), np.uint8)
-    points = np.round((silhouette - 0.5) * 16).astype(np.int32)
-    cv2.fillPoly(alpha, [points], (255,), cv2.LINE_AA, shift=4)
+    points = drawing_points(silhouette)
+    cv2.fillPoly(alpha, [points], (255,), cv2.LINE_AA, shift=DRAWING_SHIFT)
     pixels = _surface(scenes[rng.integers(len(scenes))].pixels, (width, height), rng)
     if rng.random() < 0.3:
-        cv2.polylines(pixels, [points], True, _paint(rng), 2, cv2.LINE_AA, shift=4)
+        cv2.polylines(pixels, [points], True, _paint(rng), 2, cv2.LINE_AA, shift=DRAWING_SHIFT)
     softness = rng.uniform(0.4, 0.9)
     pixels, alpha = (cv2.GaussianBlur(layer, (3, 3), softness) for layer in (pixels, alpha))
     return Cutout(pixels, alpha, Objects.single(class_id, bounds(silhouette), silhouette))

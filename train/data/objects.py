@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-import cv2
 import numpy as np
 
 from hullspot.core.geometry import bounds, corners_of_xyxy, enclosing_rectangle, sizes_of_xyxy
@@ -67,8 +66,3 @@ class Objects:
 def rounded_square(power: float) -> np.ndarray:
     """A shape that fills the unit square: a circle at power 2, and squarer above. [OUTLINE_POINTS, 2]"""
     return np.sign(_DIRECTIONS) * np.abs(_DIRECTIONS) ** (2 / power) / 2
-
-
-def fill(mask: np.ndarray, polygon: np.ndarray, value: int) -> None:
-    """Paint a convex polygon into a mask."""
-    cv2.fillConvexPoly(mask, np.round((polygon - 0.5) * 16).astype(np.int32), (value,), shift=4)

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from hullspot.core.geometry import bounds, shared_area, shared_upright_area
+from hullspot.core.geometry import bounds, fill, shared_area, shared_upright_area
 from hullspot.train.data.colours import recolour
 from hullspot.train.data.crops import Crop, cell_centres
-from hullspot.train.data.objects import Objects, fill
+from hullspot.train.data.objects import Objects
 from hullspot.train.data.warps import log_uniform, similarity, source_points, warp
 
 

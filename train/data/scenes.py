@@ -7,6 +7,7 @@ import numpy as np
 
 from hullspot.core.errors import HullspotError
 from hullspot.core.geometry import shared_upright_area, sizes_of_xyxy
+from hullspot.core.sampling import spread_out
 from hullspot.labels.labels import LabelledImage, class_key
 from hullspot.runtime.tiling import plan_windows
 from hullspot.train.data.objects import IGNORED, Objects
@@ -23,20 +24,34 @@ class Scene:
     known: np.ndarray | None = None
     guide: np.ndarray | None = None  # [rows, columns, channels]: the teacher's features
 
+    def is_background(self, xyxy: np.ndarray) -> bool:
+        """Whether all of an upright box is known to hold no object."""
+        if shared_upright_area(self.objects.xyxy, xyxy).any():
+            return False
+        if self.known is None:
+            return True
+        cells = xyxy.reshape(2, 2) / self.pixels.shape[1::-1] * self.known.shape[::-1]
+        (left, top), (right, bottom) = np.maximum(cells[0], 0).astype(int), np.ceil(cells[1]).astype(int)
+        return bool(self.known[top:bottom, left:right].all())
 
-def read_scenes(image: LabelledImage, scale: float, class_ids: Mapping[str, int]) -> Iterator[Scene]:
+
+def read_scenes(
+    image: LabelledImage, scale: float, class_ids: Mapping[str, int], most_empty: int = 1 << 30
+) -> Iterator[Scene]:
     """The image as one scene or, if it is large, several. `class_ids` goes by `class_key`."""
     raster = image.open()
     objects = Objects.concatenate([
         Objects.single(IGNORED if label.ignored else class_ids[class_key(label.name)], label.xyxy, label.outline)
         for label in image.labels
     ])  # fmt: skip
-    for window in plan_windows(raster.extent.width, raster.extent.height, scale, _SCENE_PX, _OVERLAP_PX):
+    windows = plan_windows(raster.extent.width, raster.extent.height, scale, _SCENE_PX, _OVERLAP_PX)
+    inside = {window: shared_upright_area(objects.xyxy, np.array(window.xyxy)) > 0 for window in windows}
+    empty = spread_out([window for window in windows if not inside[window].any()], most_empty)
+    for window in [*(window for window in windows if inside[window].any()), *empty]:
         width, height = window.scaled_size(scale)
         x_scale, y_scale = width / window.width, height / window.height
         matrix = np.array([[x_scale, 0, -window.left * x_scale], [0, y_scale, -window.top * y_scale]])
-        inside = shared_upright_area(objects.xyxy, np.array(window.xyxy)) > 0
-        yield Scene(np.array(raster.read(window, width, height)), objects[inside].moved(matrix))
+        yield Scene(np.array(raster.read(window, width, height)), objects[inside[window]].moved(matrix))
 
 
 def hold(scenes: Iterable[Scene]) -> list[Scene]:

@@ -11,7 +11,9 @@ def similarity(source: np.ndarray, target: np.ndarray, zoom: float, angle: float
     return np.column_stack([linear, target - linear @ source])
 
 
-def warp(pixels: np.ndarray, matrix: np.ndarray, size: tuple[int, int], border: int = cv2.BORDER_CONSTANT) -> np.ndarray:
+def warp(
+    pixels: np.ndarray, matrix: np.ndarray, size: tuple[int, int], border: int = cv2.BORDER_CONSTANT
+) -> np.ndarray:
     """Transform a picture into one of (width, height)."""
     # OpenCV puts whole coordinates at the centres of pixels; boxes put them at the corners.
     centred = np.column_stack([matrix[:, :2], matrix[:, 2] + matrix[:, :2].sum(1) / 2 - 0.5])

@@ -16,17 +16,14 @@ from hullspot.core.geometry import bounds, corners_of_xyxy, iou_matrix, place
 from hullspot.labels.coco import read_coco
 from hullspot.labels.labels import Label, LabelledImage, Labels
 from hullspot.runtime.resampling import resample
-from hullspot.runtime.sources.frame import Raster
+from hullspot.runtime.sources.frame import read_all
 from hullspot.runtime.sources.images import list_images, open_image
 from hullspot.train.base import TrainSettings, train_base
 from hullspot.train.data.objects import Objects, rounded_square
 from hullspot.train.data.pasting import blend, cut_out, is_clear
 from hullspot.train.data.warps import log_uniform, similarity
 
-SETTINGS = TrainSettings(
-    steps=8000,
-    terms="Research only: trained on NWPU VHR-10, HRSC2016 hulls and Google Earth imagery.",
-)
+SETTINGS = TrainSettings(terms="Research only: trained on NWPU VHR-10, HRSC2016 hulls and Google Earth imagery.")
 _HULL_SCENES = 320
 
 
@@ -56,12 +53,12 @@ def _outlined(label: Label, outlines: list[np.ndarray]) -> Label:
 def hull_scenes(data: Path, waters: Labels, folder: Path) -> Labels:
     """Cut-out hulls pasted, alone and abreast, at every angle among the boats of `waters`."""
     rng = np.random.default_rng(0)
-    hulls = [_pixels(open_image(path).raster) for path in list_images([data / "hull_chips"])]
+    hulls = [read_all(open_image(path).raster) for path in list_images(data / "hull_chips")]
     folder.mkdir(parents=True, exist_ok=True)
     images = []
     for number in range(_HULL_SCENES):
         water = waters.images[rng.integers(len(waters.images))]
-        pixels, labels = _pixels(water.open()), list(water.labels)
+        pixels, labels = read_all(water.open()), list(water.labels)
         for _ in range(4):
             _moor(pixels, labels, hulls, rng)
         cv2.imwrite(str(path := folder / f"{number}.jpg"), pixels[..., ::-1])
@@ -84,10 +81,6 @@ def _moor(pixels: np.ndarray, labels: list[Label], hulls: list[np.ndarray], rng:
             blend(pixels, cutout, matrix)
             labels.append(Label("ship", hull.xyxy[0], hull.outlines[0]))
         centre = centre + np.array([-np.sin(angle), np.cos(angle)]) * (sides[1] * rng.uniform(1.1, 1.5) + 1)
-
-
-def _pixels(raster: Raster) -> np.ndarray:
-    return np.array(raster.read(raster.extent, raster.extent.width, raster.extent.height))
 
 
 def main() -> None:

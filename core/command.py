@@ -1,0 +1,26 @@
+"""How every command starts and ends."""
+
+import signal
+import sys
+
+import typer
+
+from hullspot.core.errors import HullspotError
+from hullspot.core.progress import note
+
+
+def new_app() -> typer.Typer:
+    return typer.Typer(
+        add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None
+    )
+
+
+def run_app(app: typer.Typer) -> None:
+    """Run it, and turn a `HullspotError` into one message and exit code 1."""
+    # Ending by an exception lets half-written drafts be removed.
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    try:
+        app()
+    except HullspotError as error:
+        note(f"error: {error}")
+        sys.exit(1)

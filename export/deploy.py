@@ -1,0 +1,50 @@
+"""The chain from a trained model to the deployed graph, each link checked against the one before."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import onnx
+
+from hullspot.core.metadata import ModelInfo
+from hullspot.export.fold import FoldedDetector
+from hullspot.export.int8 import Quantised, Tolerance, quantise
+from hullspot.export.onnx_writer import to_onnx
+from hullspot.export.parity import check_exact
+from hullspot.runtime.backends.onnxruntime_cpu import OnnxRuntimeBackend
+from hullspot.train.model.detector import FewShotDetector
+from hullspot.train.torch_backend import TorchBackend
+
+
+@dataclass(frozen=True, eq=False)
+class Deployed:
+    int8: Quantised
+    fold_error: float
+    onnx_error: float
+
+    @property
+    def precision(self) -> str:
+        return "int8" if any(node.op_type == "QuantizeLinear" for node in self.int8.model.graph.node) else "fp32"
+
+    def __str__(self) -> str:
+        kept = f"; left in float: {', '.join(self.int8.float_blocks)}" if self.int8.float_blocks else ""
+        return (
+            f"The fold is exact within {self.fold_error:.0e}, and ONNX within {self.onnx_error:.0e}. "
+            f"INT8 moves scores by {self.int8.drift.scores:.3f}{kept}."
+        )
+
+    def graph(self, info: ModelInfo) -> bytes:
+        """The model file."""
+        onnx.helper.set_model_props(self.int8.model, info.as_metadata())
+        return self.int8.model.SerializeToString()
+
+
+def deploy(model: FewShotDetector, tiles: np.ndarray) -> Deployed:
+    """Fold, export and quantise. `tiles` [N, H, W, 3] are the user's pixels, for calibration and for the checks."""
+    folded = FoldedDetector(model)
+    folded_outputs = TorchBackend(folded).run(tiles)
+    # On the CPU, because a GPU's TF32 convolutions differ by more than the limit.
+    fold_error = check_exact("the fold", TorchBackend(model.cpu()).run(tiles), folded_outputs)
+    graph = to_onnx(folded)
+    onnx_outputs = OnnxRuntimeBackend(graph.SerializeToString()).run(tiles)
+    onnx_error = check_exact("the ONNX export", folded_outputs, onnx_outputs)
+    return Deployed(quantise(graph, tiles, onnx_outputs, Tolerance()), fold_error, onnx_error)

@@ -1,0 +1,41 @@
+"""How far one form of a model strays from the form that it was made from."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from hullspot.core.box_code import decode_boxes
+from hullspot.core.errors import HullspotError
+from hullspot.core.geometry import shared_upright_area, sizes_of_xyxy
+
+EXACT = 1e-4
+Outputs = tuple[np.ndarray, np.ndarray]
+_NOTICED = 0.1  # Cells that score less in both forms change no result.
+
+
+@dataclass(frozen=True)
+class Drift:
+    worst: float  # the largest difference of any output; for values above 1, as a share of the value
+    scores: float  # the mean difference of the scores that matter
+    boxes: float  # one less the mean IoU of their boxes
+
+    @staticmethod
+    def between(reference: Outputs, candidate: Outputs) -> "Drift":
+        errors = [np.abs(a - b) / np.maximum(np.abs(a), 1) for a, b in zip(reference, candidate, strict=True)]
+        worst = float(np.max([error.max() for error in errors]))
+        strength = np.maximum(reference[0], candidate[0])
+        noticed = strength >= min(_NOTICED, strength.max() / 2)
+        if not np.isfinite(worst):
+            return Drift(np.inf, np.inf, np.inf)
+        cells = noticed.any(1)
+        a, b = (decode_boxes(np.moveaxis(code, 1, -1)[cells])[0] for _, code in (reference, candidate))
+        shared = shared_upright_area(a, b)
+        iou = shared / np.maximum(sizes_of_xyxy(a).prod(1) + sizes_of_xyxy(b).prod(1) - shared, 1e-9)
+        return Drift(worst, float(errors[0][noticed].mean()), float(1 - iou.mean()))
+
+
+def check_exact(step: str, reference: Outputs, candidate: Outputs) -> float:
+    """The largest difference, after making sure that it is only rounding."""
+    if (worst := Drift.between(reference, candidate).worst) > EXACT:
+        raise HullspotError(f"{step} changed the model's outputs by {worst:.2g}, over the limit of {EXACT:g}.")
+    return worst

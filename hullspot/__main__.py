@@ -1,0 +1,5 @@
+"""python -m hullspot"""
+
+from hullspot.cli import main
+
+main()

@@ -1,0 +1,1 @@
+"""`hullspot demo`: the whole job, on rendered harbours."""

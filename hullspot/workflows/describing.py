@@ -1,0 +1,49 @@
+"""The `info` workflow: a model or the machine, as fields and as text."""
+
+from importlib.metadata import version
+from pathlib import Path
+
+from hullspot.core.errors import require_train_extra
+from hullspot.core.metadata import ModelInfo
+from hullspot.core.tables import table
+from hullspot.runtime.backends.choice import BACKENDS, backend_status
+from hullspot.runtime.model_file import read_model
+
+
+def describe_model(path: Path) -> tuple[dict[str, object], str]:
+    info = _read_info(path)
+    facts = [
+        ("preset", f"{info.arch}, width {info.width:g}, {info.precision}"),
+        ("working scale", f"{info.scale:g} network px for each source px"),
+        ("bands", f"{', '.join(info.bands)} (stretch: {info.stretch})"),
+        ("ground resolution", f"{info.gsd_m:g} m" if info.gsd_m else "unknown"),
+        ("terms", info.terms or "none stated"),
+    ]
+    classes = [
+        (
+            one.name,
+            f"{one.threshold:.2f}",
+            "oriented" if one.oriented else "upright",
+            "{:g} to {:g}".format(*one.length_px),
+        )
+        for one in info.classes
+    ]
+    return info.as_dict(), f"{table(facts)}\n\n{table([('class', 'threshold', 'boxes', 'length (px)'), *classes])}"
+
+
+def describe_machine() -> tuple[dict[str, object], str]:
+    status = {name: backend_status(name) for name in BACKENDS}
+    auto = next((name for name, (works, _) in status.items() if works), None)
+    backends = {name: {"works": works, "detail": detail} for name, (works, detail) in status.items()}
+    rows = [(name, "works" if works else "does not work", detail) for name, (works, detail) in status.items()]
+    text = f"hullspot {version('hullspot')}\n\n{table(rows)}\n\n--backend auto takes {auto or 'none'}."
+    return {"version": version("hullspot"), "backends": backends, "auto": auto}, text
+
+
+def _read_info(path: Path) -> ModelInfo:
+    if path.suffix != ".safetensors":
+        return read_model(path)[1]
+    require_train_extra()
+    from hullspot.train.checkpoint import Checkpoint
+
+    return Checkpoint.load(path).info

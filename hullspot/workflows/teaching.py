@@ -1,0 +1,86 @@
+"""The `teach` workflow: shots in, a deployed model and its checkpoint out."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from os import PathLike
+from pathlib import Path
+
+from hullspot.core.errors import HullspotError, require_train_extra
+from hullspot.core.files import check_writable, refuse_overwriting, write_together
+from hullspot.core.metadata import ModelInfo
+from hullspot.labels.backgrounds import list_backgrounds
+from hullspot.labels.coco import read_coco
+from hullspot.labels.shots import ShotCheck, check_shots
+from hullspot.runtime.backends.choice import choose_backend, open_backend
+
+PathName = str | PathLike[str]
+
+
+@dataclass(frozen=True)
+class Taught:
+    """What `teach` made, and how it fared in its checks."""
+
+    model: Path
+    checkpoint: Path
+    info: ModelInfo
+    shots: ShotCheck
+    export: str  # how far each step of the export strayed
+
+    def __str__(self) -> str:
+        classes = ", ".join(f"{one.name} (threshold {one.threshold:.2f})" for one in self.info.classes)
+        taught = f"Taught {classes} at scale {self.info.scale:g}."
+        return "\n".join([taught, self.export, str(self.shots), f"Wrote {self.model} and {self.checkpoint}."])
+
+
+def teach(
+    labels: PathName,
+    output: PathName,
+    images: PathName | None = None,
+    *,
+    base: PathName | None = None,
+    quick: bool = False,
+    background: PathName | Sequence[PathName] = (),
+    exhaustive: bool = False,
+    seed: int = 0,
+    steps: int | None = None,
+) -> Taught:
+    """Teach the classes of a COCO file, and write `output` (.onnx) and a checkpoint beside it.
+
+    Objects that have no label are not taken for background, unless the labels are `exhaustive`.
+    `background` names images that hold none of the classes. `quick` fits only the class weights.
+    `steps` replaces the number of tuning steps.
+    """
+    require_train_extra()
+    model_path, checkpoint_path = _output_paths(Path(output))
+    folder = None if images is None else Path(images)
+    shots = read_coco(Path(labels), folder)
+    named = [background] if isinstance(background, str | PathLike) else background
+    backgrounds = list_backgrounds([Path(name) for name in named], folder, shots)
+
+    from hullspot.export.deploy import deploy
+    from hullspot.train.checkpoint import STARTER, Checkpoint
+    from hullspot.train.teaching.teach import TeachSettings, teach_model
+
+    base_path = STARTER if base is None else Path(base)
+    refuse_overwriting([model_path, checkpoint_path], [shots.path, base_path])
+    settings = TeachSettings(quick, exhaustive, seed, TeachSettings.steps if steps is None else steps)
+    taught, tiles = teach_model(Checkpoint.load(base_path), shots, backgrounds, settings)
+    deployed = deploy(taught.model, tiles)
+    check = check_shots(open_backend(choose_backend("auto"), deployed.graph(taught.info)), taught.info, shots)
+    info = replace(taught.info, classes=check.classes, precision=deployed.precision)
+    checkpoint = Checkpoint(taught.model, replace(info, precision="fp32"))
+    write_together({model_path: deployed.graph(info), checkpoint_path: checkpoint.to_bytes()})
+    return Taught(model_path, checkpoint_path, info, check, str(deployed))
+
+
+def _output_paths(output: Path) -> tuple[Path, Path]:
+    if output.suffix != ".onnx":
+        raise HullspotError(f"the output of `teach` must end with .onnx, and {output} does not.")
+    paths = output, output.with_suffix(".safetensors")
+    for path in paths:
+        check_writable(path)
+    if paths[1].exists() and not output.exists():
+        raise HullspotError(
+            f"{paths[1]} would be replaced, and may be a base model. Move it, or choose another output."
+        )
+    return paths

@@ -1,0 +1,26 @@
+"""Images that the user says hold none of the classes."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from hullspot.core.errors import HullspotError
+from hullspot.labels.coco import read_coco
+from hullspot.labels.labels import LabelledImage, Labels, class_key
+from hullspot.runtime.sources.images import list_images
+
+
+def list_backgrounds(paths: Sequence[Path], images: Path | None, labels: Labels) -> list[LabelledImage]:
+    """The images in files and folders, or in COCO files. In those, boxes of a taught class are left alone."""
+    taught, listed = set(map(class_key, labels.classes)), []
+    for path in paths:
+        if path.suffix.lower() != ".json":
+            listed += [LabelledImage(file) for file in list_images(path)]
+            continue
+        for image in read_coco(path, images).images:
+            own = (replace(label, ignored=True) for label in image.labels if class_key(label.name) in taught)
+            listed.append(replace(image, labels=tuple(own)))
+    with_shots = {image.path.resolve() for image, _ in labels.examples()}
+    if clash := next((image.path for image in listed if image.path.resolve() in with_shots), None):
+        raise HullspotError(f"{clash} holds a shot, so it cannot be background too. Keep background images apart.")
+    return listed

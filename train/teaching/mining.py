@@ -1,0 +1,95 @@
+"""Reading the user's images with the half-taught model: new examples, and the things that it mistakes for them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from hullspot.core.detections import Detections
+from hullspot.core.geometry import corners_of_xyxy, fill, shared_upright_area, sizes_of_xyxy
+from hullspot.runtime.pipeline import DetectSettings, Pipeline
+from hullspot.runtime.sources.frame import ArrayRaster
+from hullspot.train.data.objects import Objects
+from hullspot.train.data.scenes import Scene
+from hullspot.train.model.detector import FewShotDetector
+from hullspot.train.model.neck import STRIDE
+from hullspot.train.teaching.judge import Judge
+from hullspot.train.teaching.lesson import Lesson
+from hullspot.train.teaching.sampler import Place
+from hullspot.train.teaching.shapes import fit_shape
+from hullspot.train.torch_backend import TorchBackend
+
+_MIN_SCORE = 0.08
+_JUDGED, _CONFUSERS, _JUDGED_CONFUSERS = 400, 150, 60
+_SEARCHED_PX = 16_000_000  # of each kind of scene, in each round
+_UNLIKE, _LIKE = 0.3, 0.65
+_SURE_SCORE = 0.25
+
+
+@dataclass(frozen=True, eq=False)
+class _Find:
+    scene: Scene
+    found: Detections  # one
+
+    @property
+    def place(self) -> Place:
+        return self.scene, self.found.xyxy[0]
+
+
+def mine(model: FewShotDetector, lesson: Lesson, judge: Judge, rng: np.random.Generator) -> tuple[Lesson, list[Place]]:
+    """The lesson with what the teacher makes of the model's finds, and the places where the model is wrong."""
+    detect = Pipeline(TorchBackend(model), replace(lesson.info, scale=1.0), DetectSettings(_MIN_SCORE))
+    complete = [*lesson.backgrounds, *(scene for scene in lesson.scenes if scene.known is None)]
+    confusers = [find.place for find in _unlabelled_finds(detect, _some(complete, rng))[:_CONFUSERS]]
+    searched = _some([scene for scene in lesson.scenes if scene.known is not None], rng)
+    if not searched:
+        return lesson, confusers
+    judge.learn_background(confusers[:_JUDGED_CONFUSERS])
+    finds = _unlabelled_finds(detect, searched)
+    likeness = np.full((len(finds), len(lesson.info.classes)), (_UNLIKE + _LIKE) / 2)
+    likeness[:_JUDGED] = judge.likeness([find.place for find in finds[:_JUDGED]])
+    settled = {
+        scene: _settle(
+            scene, [(find.found, like) for find, like in zip(finds, likeness, strict=True) if find.scene is scene]
+        )
+        for scene in searched
+    }
+    wrong = [find for find, like in zip(finds, likeness, strict=True) if like.max() < _UNLIKE]
+    confusers += [(settled[find.scene], find.found.xyxy[0]) for find in wrong[:_CONFUSERS]]
+    return replace(lesson, scenes=[settled.get(scene, scene) for scene in lesson.scenes]), confusers
+
+
+def _some(scenes: Sequence[Scene], rng: np.random.Generator) -> list[Scene]:
+    order = rng.permutation(len(scenes))
+    total_px = np.cumsum([scenes[index].pixels.size / 3 for index in order])
+    return [scenes[index] for index in order[total_px <= _SEARCHED_PX]]
+
+
+def _unlabelled_finds(detect: Pipeline, scenes: Sequence[Scene]) -> list[_Find]:
+    """The finds that lie on no label, best first."""
+    finds = []
+    for scene in scenes:
+        found = detect(ArrayRaster(scene.pixels))
+        found = found[sizes_of_xyxy(found.xyxy).min(1) > 2]
+        shared = shared_upright_area(found.xyxy[:, None], scene.objects.xyxy)
+        areas = sizes_of_xyxy(found.xyxy).prod(1)[:, None] + sizes_of_xyxy(scene.objects.xyxy).prod(1)
+        finds += [_Find(scene, found[index]) for index in np.flatnonzero((shared < 0.3 * (areas - shared)).all(1))]
+    return sorted(finds, key=lambda find: -find.found.scores[0])
+
+
+def _settle(scene: Scene, opinions: Sequence[tuple[Detections, np.ndarray]]) -> Scene:
+    """What is like a shot becomes an example, what is unlike all is background, and the rest stays unknown."""
+    height, width = scene.pixels.shape[:2]
+    known = np.ones((max(1, round(height / STRIDE)), max(1, round(width / STRIDE))), np.uint8)
+    objects = scene.objects
+    for found, likeness in opinions:
+        class_id, xyxy = int(found.class_ids[0]), found.xyxy[0]
+        inside = shared_upright_area(xyxy, objects.xyxy) / np.minimum(
+            sizes_of_xyxy(xyxy).prod(), sizes_of_xyxy(objects.xyxy).prod(1)
+        )
+        agreed = likeness.argmax() == class_id and likeness[class_id] > _LIKE and found.scores[0] > _SURE_SCORE
+        if agreed and (inside < 0.6).all():
+            objects = Objects.concatenate([objects, fit_shape(class_id, xyxy, found.corners)])
+        elif likeness.max() >= _UNLIKE:
+            fill(known, corners_of_xyxy(xyxy) * known.shape[::-1] / (width, height), 0)
+    return replace(scene, objects=objects, known=known)

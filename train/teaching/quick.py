@@ -1,0 +1,116 @@
+"""Quick teaching: encode the shots, and fit only the reweighting vectors."""
+
+from dataclasses import replace
+
+import cv2
+import numpy as np
+import torch
+from torch import Tensor
+
+from hullspot.core.sampling import spread_out
+from hullspot.runtime.pipeline import pad_tile
+from hullspot.train.data.crops import random_crop
+from hullspot.train.data.scenes import Scene
+from hullspot.train.data.targets import make_batch
+from hullspot.train.losses import quality_focal
+from hullspot.train.model.detector import FewShotDetector
+from hullspot.train.model.neck import STRIDE
+from hullspot.train.model.support import pool_supports
+from hullspot.train.teaching.lesson import Lesson, all_examples
+from hullspot.train.teaching.sampler import TeachingSampler
+
+_SUPPORT_VIEWS, _SUPPORT_PX = 192, 128
+_SURVEYED_PX = 20_000_000
+_ALIKE = 0.45  # of the way from the average cell to a class's average shot
+_FIT_BATCHES = 40
+_PULL = 1e-3
+
+
+@torch.no_grad()
+def encode_shots(model: FewShotDetector, lesson: Lesson, rng: np.random.Generator) -> Tensor:
+    """Each class's mean features over turned views of its shots: [classes, channels]."""
+    examples, count = all_examples(lesson.scenes), len(lesson.info.classes)
+    prototypes = []
+    for class_id in range(count):
+        own = [(scene, index) for scene, index in examples if scene.objects.class_ids[index] == class_id]
+        views = np.linspace(0, len(own), max(8, _SUPPORT_VIEWS // max(count, 4)), endpoint=False).astype(int)
+        crops = [
+            random_crop(replace(scene, objects=shot), shot.xyxy[0], _SUPPORT_PX, (0.85, 1.2), rng)
+            for scene, shot in ((own[view][0], own[view][0].objects[[own[view][1]]]) for view in views)
+        ]
+        batch = make_batch(crops, model.vectors.device)
+        pooled = pool_supports(model.eval().query(batch.pixels)[0], batch.heat, batch.owners, len(batch.class_ids))
+        prototypes.append(pooled.sum(0) / max(len(pooled), 1))
+    return torch.stack(prototypes)
+
+
+@torch.no_grad()
+def survey(model: FewShotDetector, lesson: Lesson, prototypes: Tensor) -> Lesson:
+    """Mark as background what is unlike every class, in the scenes whose labels may be incomplete."""
+    doubtful = [scene for scene in lesson.scenes if scene.known is not None]
+    if not doubtful:
+        return lesson
+    mean_px = np.mean([scene.pixels.size / 3 for scene in doubtful])
+    features = {scene: _features(model, scene) for scene in spread_out(doubtful, int(_SURVEYED_PX / mean_px))}
+    cells = torch.cat([each[::2, ::2].flatten(0, 1) for each in features.values()])
+    mean = cells.mean(0)
+    spread = (cells - mean).T @ (cells - mean) / len(cells)
+    # Linear discriminants, scaled so that the average cell gives 0 and the class's average shot gives 1.
+    ridge = (0.3 * spread.diagonal().mean() + 1e-4) * torch.eye(len(mean), device=mean.device)
+    directions = torch.linalg.solve(spread + ridge, (prototypes - mean).T)
+    directions /= ((prototypes - mean).T * directions).sum(0).clamp(min=1e-6)
+    reach = int(np.clip(0.3 * lesson.info.longest_px / STRIDE, 1, 4))
+    kernel = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (2 * reach + 1,) * 2)
+
+    def surveyed(scene: Scene) -> Scene:
+        unlike = ((features[scene] - mean) @ directions).amax(-1) < _ALIKE
+        return replace(scene, known=cv2.erode(unlike.byte().cpu().numpy(), kernel))
+
+    return replace(lesson, scenes=[surveyed(scene) if scene in features else scene for scene in lesson.scenes])
+
+
+def fit_vectors(model: FewShotDetector, sampler: TeachingSampler, batches: int = _FIT_BATCHES) -> None:
+    """Move the model's reweighting vectors to where they best tell the classes from each other and from background."""
+    features, targets, weights = (
+        torch.cat(parts) for parts in zip(*(_cells(model, sampler) for _ in range(batches)), strict=True)
+    )
+    weights /= targets.sum().clamp(min=1)
+    start, prior = (model.vectors * model.head.presence).detach(), model.head.prior.detach()
+    mean = features.mean(0)
+    # The fit runs in whitened coordinates, where it needs few iterations.
+    spread = (features - mean).T @ (features - mean) / len(features) + torch.outer(mean, mean)
+    ridge = (0.05 * spread.diagonal().mean() + 1e-6) * torch.eye(len(mean), device=mean.device)
+    whitening = torch.linalg.inv(torch.linalg.cholesky(spread + ridge))
+    fixed, features = features @ start.T + prior, features @ whitening.T
+    change = torch.zeros_like(start, requires_grad=True)
+    optimiser = torch.optim.LBFGS([change], max_iter=50, line_search_fn="strong_wolfe")
+
+    def loss() -> Tensor:
+        optimiser.zero_grad()
+        value = quality_focal(fixed + features @ change.T, targets).sum(1) @ weights + _PULL * change.square().sum()
+        value.backward()
+        return value
+
+    optimiser.step(loss)
+    model.know((start + change @ whitening) / model.head.presence)
+
+
+@torch.no_grad()
+def _cells(model: FewShotDetector, sampler: TeachingSampler) -> tuple[Tensor, Tensor, Tensor]:
+    """The features, targets and weights of one batch's cells. One background cell in four stands for them all."""
+    batch = make_batch(sampler.crops(), model.vectors.device)
+    features = model.eval().query(batch.pixels)[0].permute(0, 2, 3, 1)
+    inside, sampled = batch.heat > 0, torch.zeros_like(batch.known)
+    sampled[:, ::2, ::2] = True
+    outside = features[batch.known & sampled & ~inside]
+    targets = features.new_zeros(int(inside.sum()) + len(outside), len(model.vectors))
+    targets[torch.arange(int(inside.sum())), batch.class_ids[batch.owners[inside]]] = 0.9 * batch.heat[inside]
+    weights = torch.cat([torch.ones_like(batch.heat[inside]), torch.full_like(outside[:, 0], 4)])
+    return torch.cat([features[inside], outside]), targets, weights
+
+
+def _features(model: FewShotDetector, scene: Scene) -> Tensor:
+    """[rows, columns, channels]"""
+    rows, columns = (max(1, round(side / STRIDE)) for side in scene.pixels.shape[:2])
+    pixels = torch.from_numpy(pad_tile(scene.pixels)[None]).to(model.vectors.device)
+    return model.eval().query(pixels)[0][0, :, :rows, :columns].permute(1, 2, 0)

@@ -1,0 +1,78 @@
+"""The crops of teaching: examples in their own surroundings, and pasted onto background."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+import numpy as np
+
+from hullspot.runtime.tiling import padded
+from hullspot.train.data.colours import degrade, recolour
+from hullspot.train.data.crops import Crop, random_crop
+from hullspot.train.data.objects import Objects
+from hullspot.train.data.pasting import Cutout, cut_out, paste
+from hullspot.train.data.scenes import Scene
+from hullspot.train.teaching.lesson import Lesson, all_examples
+
+_BATCH_PX = 16 * 160 * 160
+_NEAR_ZOOMS, _FAR_ZOOMS = (0.7, 1.4), (0.3, 2.2)
+Place = tuple[Scene, np.ndarray]  # an upright box in a scene
+
+
+class TeachingSampler:
+    def __init__(self, lesson: Lesson, rng: np.random.Generator, confusers: Sequence[Place] = ()) -> None:
+        """`confusers` are places that the model mistakes for a class."""
+        self._lesson, self._rng, self._confusers = lesson, rng, confusers
+        examples = all_examples(lesson.scenes)
+        by_class = defaultdict(list)
+        for scene, index in examples:
+            by_class[int(scene.objects.class_ids[index])].append((scene, index))
+        self._by_class = list(by_class.values())
+        long_px = np.percentile([scene.objects[[index]].lengths[0] for scene, index in examples], 90)
+        self.side_px = int(np.clip(padded(round(1.5 * long_px)), 160, 256))
+        self.batch = _BATCH_PX // self.side_px**2
+
+    def crops(self) -> list[Crop]:
+        return [self._crop() for _ in range(self.batch)]
+
+    def _crop(self) -> Crop:
+        rng = self._rng
+        if rng.random() < 0.35:
+            scene, index = self._example()
+            crop = random_crop(scene, scene.objects[[index]].xyxy[0], self.side_px, self._zooms(), rng)
+        else:
+            crop = random_crop(*self._backdrop(), self.side_px, self._zooms(), rng)
+            for _ in range(rng.integers(0, 3)):
+                paste(crop, self._cutout(*self._example()), self._zooms(), rng)
+            if rng.random() < 0.5 and (decoy := self._decoy()):
+                paste(crop, decoy, self._zooms(), rng)
+        crop.pixels = degrade(recolour(crop.pixels, rng), rng)
+        return crop
+
+    def _zooms(self) -> tuple[float, float]:
+        return _NEAR_ZOOMS if self._rng.random() < 0.65 else _FAR_ZOOMS
+
+    def _example(self) -> tuple[Scene, int]:
+        examples = self._by_class[self._rng.integers(len(self._by_class))]
+        return examples[self._rng.integers(len(examples))]
+
+    def _backdrop(self) -> tuple[Scene, np.ndarray | None]:
+        rng, lesson = self._rng, self._lesson
+        if self._confusers and rng.random() < 0.35:
+            return self._confusers[rng.integers(len(self._confusers))]
+        scenes = lesson.backgrounds if lesson.backgrounds and rng.random() < 0.55 else lesson.scenes
+        return scenes[rng.integers(len(scenes))], None
+
+    def _cutout(self, scene: Scene, index: int) -> Cutout:
+        shot = scene.objects[[index]]
+        return cut_out(scene.pixels, shot, 1.5 + self._rng.uniform(0.02, 0.1) * shot.lengths[0])
+
+    def _decoy(self) -> Cutout | None:
+        """Background in the shape of an example, so that a pasted edge is no sign of a class."""
+        (donor, index), (scene, focus) = self._example(), self._backdrop()
+        shape, size = donor.objects[[index]], np.array(scene.pixels.shape[1::-1])
+        centre = self._rng.uniform(0, size) if focus is None else (focus[:2] + focus[2:]) / 2
+        shape = shape.moved(np.column_stack([np.eye(2), centre - shape.centres[0]]))
+        if not scene.is_background(shape.xyxy[0]):
+            return None
+        cutout = self._cutout(Scene(scene.pixels, shape), 0)
+        return Cutout(cutout.pixels, cutout.alpha, Objects.concatenate([]))
