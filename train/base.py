@@ -41,7 +41,7 @@ _BACKBONE_TERMS = "The backbone was pretrained on ImageNet, whose terms are non-
 class TrainSettings:
     arch: str = "edge"
     width: float = 1.0
-    steps: int = 8000
+    steps: int = 7500
     seed: int = 0
     terms: str = ""  # of the training data
 

@@ -1,6 +1,5 @@
 """Gradient steps: the device, mixed precision and the schedule, for base training and teaching alike."""
 
-import math
 from collections.abc import Iterable
 from contextlib import AbstractContextManager
 
@@ -8,6 +7,9 @@ import torch
 from torch import Tensor, nn
 
 from hullspot.core.errors import HullspotError
+from hullspot.train.muon import Muon, is_matrix
+
+_DECAY_SHARE = 0.8  # of the steps, over which the rate falls in a straight line
 
 
 def best_device() -> torch.device:
@@ -22,18 +24,21 @@ def mixed_precision_type(device: torch.device) -> torch.dtype | None:
 
 
 class Stepper:
-    """AdamW, with a warm-up and a cosine decay over a known number of steps."""
+    """Muon for the convolutions and Adam for the rest, with a warm-up and a decay over a known number of steps."""
 
     def __init__(self, groups: Iterable[tuple[Iterable[nn.Parameter], float]], steps: int, device: torch.device):
         """`groups` pairs parameters with their peak learning rate."""
         self._steps, self._device, self._half = steps, device, mixed_precision_type(device)
-        self._parameters, settings = [], []
-        for parameters, rate in groups:
-            tuned = [parameter for parameter in parameters if parameter.requires_grad]
-            self._parameters += tuned
-            settings.append({"params": [p for p in tuned if p.ndim == 4], "peak": rate, "weight_decay": 0.03})
-            settings.append({"params": [p for p in tuned if p.ndim != 4], "peak": rate, "weight_decay": 0.0})
-        self._optimiser = torch.optim.AdamW(settings, betas=(0.9, 0.99))
+        tuned = [(parameter, rate) for parameters, rate in groups for parameter in parameters]
+        self._parameters = [parameter for parameter, _ in tuned]
+        matrices, others = (
+            [
+                {"params": [p for p, r in tuned if r == rate and is_matrix(p) == kind], "peak": rate}
+                for rate in dict.fromkeys(r for _, r in tuned)
+            ]
+            for kind in (True, False)
+        )
+        self._optimisers = [Muon(matrices), torch.optim.Adam(others, betas=(0.9, 0.99))]
         self._scaler = torch.amp.GradScaler(device.type, enabled=self._half == torch.float16)
 
     def autocast(self) -> AbstractContextManager[None]:
@@ -43,22 +48,31 @@ class Stepper:
         if not loss.isfinite():
             raise HullspotError(f"training diverged at step {step}: the loss is not finite. Try another --seed.")
         warm_up = min(1.0, (step + 1) / min(200, 0.06 * self._steps))
-        for group in self._optimiser.param_groups:
-            group["lr"] = group["peak"] * warm_up * (0.505 + 0.495 * math.cos(math.pi * step / self._steps))
-        self._optimiser.zero_grad()
+        share = warm_up * min(1.0, 0.01 + (1 - step / self._steps) / _DECAY_SHARE)
+        for optimiser in self._optimisers:
+            optimiser.zero_grad()
+            for group in optimiser.param_groups:
+                group["lr"] = group["peak"] * share
         self._scaler.scale(loss).backward()
-        self._scaler.unscale_(self._optimiser)
+        for optimiser in self._optimisers:
+            self._scaler.unscale_(optimiser)
         nn.utils.clip_grad_norm_(self._parameters, 5.0, foreach=True)
-        self._scaler.step(self._optimiser)
+        for optimiser in self._optimisers:
+            self._scaler.step(optimiser)
         self._scaler.update()
 
     def state(self) -> dict[str, Tensor]:
-        moments = self._optimiser.state_dict()["state"]
-        return {f"{index}.{name}": value for index, values in moments.items() for name, value in values.items()}
+        return {
+            f"{which}.{index}.{name}": value
+            for which, optimiser in enumerate(self._optimisers)
+            for index, moments in optimiser.state_dict()["state"].items()
+            for name, value in moments.items()
+        }
 
     def restore(self, state: dict[str, Tensor]) -> None:
-        moments: dict[int, dict[str, Tensor]] = {}
+        moments: list[dict[int, dict[str, Tensor]]] = [{} for _ in self._optimisers]
         for key, value in state.items():
-            index, name = key.split(".")
-            moments.setdefault(int(index), {})[name] = value
-        self._optimiser.load_state_dict({**self._optimiser.state_dict(), "state": moments})
+            which, index, name = key.split(".")
+            moments[int(which)].setdefault(int(index), {})[name] = value
+        for optimiser, own in zip(self._optimisers, moments, strict=True):
+            optimiser.load_state_dict({**optimiser.state_dict(), "state": own})

@@ -23,9 +23,10 @@ class Preset:
     fine: int
     coarse: int
     embedding: int
+    boxes: int
 
 
-PRESETS = {"edge": Preset(MobileNet, fine=64, coarse=96, embedding=128)}
+PRESETS = {"edge": Preset(MobileNet, fine=64, coarse=96, embedding=128, boxes=48)}
 
 
 class FewShotDetector(nn.Module):
@@ -38,11 +39,12 @@ class FewShotDetector(nn.Module):
         if not WIDTH_LIMITS[0] <= width <= WIDTH_LIMITS[1]:
             raise HullspotError(f"the width must be between {WIDTH_LIMITS[0]} and {WIDTH_LIMITS[1]}, not {width}.")
         preset = PRESETS[arch]
-        fine, coarse, embedding = (8 * round(width * n / 8) for n in (preset.fine, preset.coarse, preset.embedding))
+        channels = (preset.fine, preset.coarse, preset.embedding, preset.boxes)
+        fine, coarse, embedding, boxes = (8 * round(width * count / 8) for count in channels)
         self.backbone = preset.backbone()
-        self.neck = TopDownNeck(self.backbone.channels, fine, coarse, embedding)
+        self.neck = TopDownNeck(self.backbone.channels, fine, coarse, embedding, boxes)
         self.support = SupportEncoder(embedding)
-        self.head = OrientedHead(embedding, fine)
+        self.head = OrientedHead(embedding, boxes)
         self.vectors = nn.Parameter(torch.zeros(classes, embedding))
 
     def query(self, pixels: Tensor) -> tuple[Tensor, Tensor]:
