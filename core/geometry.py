@@ -60,12 +60,29 @@ def areas(polygons: np.ndarray) -> np.ndarray:
     return np.abs((x[..., :-1] * y[..., 1:] - x[..., 1:] * y[..., :-1]).sum(-1)) / 2
 
 
+def intersection(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    """The part of a convex polygon inside another, which runs clockwise: [points, 2], with no points if none.
+
+    OpenCV's intersectConvexConvex goes wrong where edges lie on one line, as those of duplicate finds do.
+    """
+    points, edges = a.tolist(), b.tolist()
+    for (x0, y0), (x1, y1) in zip(edges, edges[1:] + edges[:1], strict=True):
+        depths = [(x1 - x0) * (y - y0) - (y1 - y0) * (x - x0) for x, y in points]
+        clipped = []
+        for index, depth in enumerate(depths):
+            (last_x, last_y), (x, y), last = points[index - 1], points[index], depths[index - 1]
+            if (depth >= 0) != (last >= 0):
+                share = last / (last - depth)
+                clipped.append((last_x + share * (x - last_x), last_y + share * (y - last_y)))
+            if depth >= 0:
+                clipped.append((x, y))
+        points = clipped
+    return np.array(points).reshape(-1, 2)
+
+
 def shared_area(a: np.ndarray, b: np.ndarray) -> float:
-    """The area inside both of two convex polygons."""
-    # OpenCV works in float32, which is too coarse far from the origin of a large scene.
-    origin = a[0]
-    shared, _ = cv2.intersectConvexConvex((a - origin).astype(np.float32), (b - origin).astype(np.float32))
-    return max(shared, 0.0)
+    """The area inside both of two convex polygons, of which the second runs clockwise."""
+    return float(areas(intersection(a, b)))
 
 
 def shared_upright_area(a_xyxy: np.ndarray, b_xyxy: np.ndarray) -> np.ndarray:

@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
-import cv2
 import numpy as np
 
 from hullspot.core.detections import Detections
@@ -12,6 +11,7 @@ from hullspot.core.geometry import (
     bounds,
     corners_of_xyxy,
     enclosing_rectangle,
+    intersection,
     shared_area,
     sizes_of_xyxy,
 )
@@ -21,8 +21,9 @@ from hullspot.runtime.tiling import Window
 
 _EDGE_PX, _EDGE_SHARE = 6.0, 0.05  # A box this near a seam (network pixels, plus a share of its size) may be cut.
 _COVERED = 0.5
-_JOIN_IOU = 0.3
-_JOIN_SCORE_SHARE = 0.25  # A far weaker piece is dropped without stretching the box.
+_JOIN_IOU = 0.15  # Low, because the box of a fragment is rough, while hulls that lie abreast share nothing.
+_WEAK = 0.25  # A fragment under this share of another's score neither replaces nor stretches it.
+_INWARDS = np.array([1, 1, -1, -1])
 
 
 def merge_tiles(parts: Sequence[Detections], windows: Sequence[Window], extent: Window, scale: float) -> Detections:
@@ -34,7 +35,7 @@ def merge_tiles(parts: Sequence[Detections], windows: Sequence[Window], extent: 
     order = np.argsort(-found.scores, kind="stable")
     found, views = found[order], views[order]
     cut = _touches_seam(found.xyxy, views, extent, scale)
-    needed = cut & ~_seen_whole_elsewhere(found, views, cut)
+    needed = cut & ~_seen_better_elsewhere(found, views, cut)
     # Whole finds go first, so that no fragment suppresses one.
     merged = Detections.concatenate([found[~cut], *_join_fragments(found[needed], views[needed])])
     merged = merged[suppress(merged.corners, merged.class_ids)]
@@ -42,21 +43,24 @@ def merge_tiles(parts: Sequence[Detections], windows: Sequence[Window], extent: 
 
 
 def _touches_seam(xyxy: np.ndarray, views: np.ndarray, extent: Window, scale: float) -> np.ndarray:
-    clearance = (xyxy - views) * (1, 1, -1, -1)
+    clearance = (xyxy - views) * _INWARDS
     margin = _EDGE_PX / scale + _EDGE_SHARE * np.tile(sizes_of_xyxy(xyxy), 2)
     return ((clearance < margin) & (views != extent.xyxy)).any(1)
 
 
-def _seen_whole_elsewhere(found: Detections, views: np.ndarray, cut: np.ndarray) -> np.ndarray:
-    """A mask of the fragments that a whole find of their class, or a better one of any class, covers."""
-    covered = np.zeros(len(found), bool)
+def _seen_better_elsewhere(found: Detections, views: np.ndarray, cut: np.ndarray) -> np.ndarray:
+    """A mask of the fragments that add nothing to a find from another tile."""
+    covered, area = np.zeros(len(found), bool), areas(found.corners)
     first, second = _pairs_across_tiles(found, views)
-    mixed = cut[first] != cut[second]
-    for i, j in zip(first[mixed].tolist(), second[mixed].tolist(), strict=True):
-        piece, whole = (i, j) if cut[i] else (j, i)
-        if whole < piece or found.class_ids[whole] == found.class_ids[piece]:
-            seen = _clip(found.corners[piece], views[piece])
-            covered[piece] |= len(seen) > 2 and shared_area(seen, found.corners[whole]) > _COVERED * areas(seen)
+    pieces, others = np.concatenate([first, second]), np.concatenate([second, first])
+    piece_xyxy = np.clip(found.xyxy, np.tile(views[:, :2], 2), np.tile(views[:, 2:], 2))[pieces]
+    in_view = ((piece_xyxy - views[others]) * _INWARDS >= 0).all(1)
+    whole = ~cut[others] & ((others < pieces) | (found.class_ids[others] == found.class_ids[pieces]))
+    larger = in_view & (area[others] > area[pieces]) & (found.scores[others] >= _WEAK * found.scores[pieces])
+    doubtful = cut[pieces] & (whole | (cut[others] & larger))
+    for piece, other in zip(pieces[doubtful].tolist(), others[doubtful].tolist(), strict=True):
+        seen = _clip(found.corners[piece], views[piece])
+        covered[piece] |= shared_area(seen, found.corners[other]) > _COVERED * areas(seen)
     return covered
 
 
@@ -76,8 +80,8 @@ def _join_fragments(pieces: Detections, views: np.ndarray) -> list[Detections]:
         for member in chain:
             fresh = [other for other in links[member] if not taken[other]]
             taken[fresh] = True
-            chain += [other for other in fresh if pieces.scores[other] >= _JOIN_SCORE_SHARE * pieces.scores[leader]]
-        joined.append(_union(pieces[chain]))
+            chain += [other for other in fresh if pieces.scores[other] >= _WEAK * pieces.scores[leader]]
+        joined.append(_union(pieces[chain], views[chain]))
     return joined
 
 
@@ -89,22 +93,18 @@ def _pairs_across_tiles(found: Detections, views: np.ndarray) -> tuple[np.ndarra
 
 def _agree_within(a: np.ndarray, b: np.ndarray, xyxy: np.ndarray) -> bool:
     a, b = _clip(a, xyxy), _clip(b, xyxy)
-    if min(len(a), len(b)) < 3:
-        return False
-    shared = shared_area(a, b)
+    shared = shared_area(a, b) if len(b) else 0.0
     return bool(shared > _JOIN_IOU * (areas(a) + areas(b) - shared))
 
 
 def _clip(polygon: np.ndarray, xyxy: np.ndarray) -> np.ndarray:
-    origin = xyxy[:2]
-    _, inside = cv2.intersectConvexConvex(*((p - origin).astype(np.float32) for p in (polygon, corners_of_xyxy(xyxy))))
-    return np.zeros((0, 2)) if inside is None else inside.reshape(-1, 2) + origin
+    return intersection(polygon, corners_of_xyxy(xyxy))
 
 
-def _union(chain: Detections) -> Detections:
+def _union(chain: Detections, views: np.ndarray) -> Detections:
     if len(chain) == 1:
         return chain
-    origin = chain.corners[0, 0]
-    corners = enclosing_rectangle(chain.corners.reshape(-1, 2) - origin) + origin
+    seen = np.concatenate([_clip(corners, view) for corners, view in zip(chain.corners, views, strict=True)])
+    corners = enclosing_rectangle(seen - seen[0]) + seen[0]
     xyxy = bounds(chain.xyxy.reshape(-1, 2))
     return Detections(xyxy[None], corners[None], chain.scores[:1], chain.class_ids[:1], chain.classes)

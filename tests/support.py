@@ -1,0 +1,49 @@
+"""What several test files use."""
+
+import json
+import os
+import subprocess
+import sys
+
+import numpy as np
+
+from hullspot.core.detections import Detections
+from hullspot.core.geometry import bounds, corners_of_rectangles
+
+
+def cli(*arguments, cwd=None, env=None, module="hullspot"):
+    command = [sys.executable, "-m", module, *map(str, arguments)]
+    return subprocess.run(command, capture_output=True, text=True, cwd=cwd, env=os.environ | (env or {}), check=False)
+
+
+def assert_refused(result, *words):
+    """One clear message, and a non-zero exit."""
+    assert result.returncode == 1, result.stderr
+    assert "Traceback" not in result.stderr
+    assert result.stderr.count("error:") == 1, result.stderr
+    for word in words:
+        assert str(word) in result.stderr
+
+
+def rectangle(x, y, length, breadth, degrees=0.0):
+    return corners_of_rectangles(
+        np.array([[x, y]], float), np.array([[length, breadth]], float), np.radians([degrees])
+    )[0]
+
+
+def detections(corners, scores, class_ids=None, classes=("ship",)):
+    corners = np.array(corners, float).reshape(-1, 4, 2)
+    class_ids = np.zeros(len(corners), int) if class_ids is None else np.array(class_ids)
+    return Detections(bounds(corners), corners, np.array(scores, float), class_ids, classes)
+
+
+def edited(source, target, change):
+    """Copy a JSON file, with `change` applied to its content."""
+    document = json.loads(source.read_text())
+    change(document)
+    target.write_text(json.dumps(document))
+    return target
+
+
+def json_lines(text):
+    return [json.loads(line) for line in text.splitlines()]

@@ -1,0 +1,63 @@
+import pytest
+import torch
+
+import hullspot
+from hullspot.labels.coco import read_coco
+from hullspot.train import base, optimising
+from hullspot.train.base import TrainSettings, train_base
+from hullspot.train.checkpoint import Checkpoint
+from hullspot.train.muon import orthogonalise
+from tests.support import cli
+
+
+def test_train_learns_validates_and_gives_a_base_to_teach_from(published_weights, harbours, tmp_path):
+    output = tmp_path / "base.safetensors"
+    result = cli("train", harbours / "unseen.json", "--steps", 100, "--width", 0.5, "--terms", "Ours.", "-o", output)
+    assert result.returncode == 0, result.stderr
+    assert float(result.stdout.splitlines()[1].split()[-3]) > 0.5
+    assert list(tmp_path.iterdir()) == [output]
+    taught = hullspot.teach(harbours / "shots.json", tmp_path / "m.onnx", base=output, quick=True)
+    assert (taught.info.width, taught.info.terms[:5]) == (0.5, "Ours.")
+
+
+def test_a_resumed_run_ends_as_an_unbroken_one(published_weights, harbours, tmp_path, monkeypatch):
+    labels, settings = read_coco(harbours / "shots.json"), TrainSettings(steps=5)
+    monkeypatch.setattr(base, "_SAVE_EVERY", 2)
+    train_base([labels], labels, tmp_path / "whole.safetensors", settings)
+    step = optimising.Stepper.step
+    with monkeypatch.context() as patch:
+        patch.setattr(
+            optimising.Stepper, "step", lambda self, loss, n: step(self, loss * (torch.nan if n == 3 else 1), n)
+        )
+        with pytest.raises(hullspot.HullspotError, match="not finite"):
+            train_base([labels], labels, tmp_path / "cut.safetensors", settings)
+    for other, resume in ((settings, False), (TrainSettings(steps=9), True)):
+        with pytest.raises(hullspot.HullspotError, match="unfinished run"):
+            train_base([labels], labels, tmp_path / "cut.safetensors", other, resume)
+    train_base([labels], labels, tmp_path / "cut.safetensors", settings, resume=True)
+    whole, cut = (Checkpoint.load(tmp_path / f"{name}.safetensors").model.state_dict() for name in ("whole", "cut"))
+    torch.testing.assert_close(cut, whole, atol=1e-3, rtol=1e-3)
+
+
+def test_training_steps_run_in_mixed_precision(published_weights, harbours, tmp_path, monkeypatch):
+    labels, seen = read_coco(harbours / "shots.json"), set()
+    monkeypatch.setattr(optimising, "mixed_precision_type", lambda device: torch.bfloat16)
+    monkeypatch.setattr(base, "_BATCH", 2)
+    with torch.nn.modules.module.register_module_forward_hook(
+        lambda module, _, output: (
+            seen.add(output.dtype) if isinstance(module, torch.nn.Conv2d) and module.training else None
+        )
+    ):
+        train_base([labels], labels, tmp_path / "base.safetensors", TrainSettings(steps=2))
+    assert seen == {torch.bfloat16}
+    assert Checkpoint.load(tmp_path / "base.safetensors").model.vectors.dtype == torch.float32
+
+
+@pytest.mark.parametrize("shape", [(2, 32, 288), (1, 192, 64)])
+def test_muon_keeps_the_singular_vectors_and_levels_the_values(shape):
+    matrices = torch.randn(shape, generator=torch.manual_seed(0))
+    left, _, right = torch.linalg.svd(matrices, full_matrices=False)
+    core = left.mT @ orthogonalise(matrices) @ right.mT
+    values = core.diagonal(dim1=1, dim2=2)
+    torch.testing.assert_close(core, torch.diag_embed(values), atol=1e-4, rtol=0)
+    assert 0.6 < values.min() <= values.max() < 1.25
