@@ -18,7 +18,7 @@ import onnx
 
 import hullspot
 from benches.running import hardware, run_hullspot
-from hullspot.export.int8 import without_pairs
+from hullspot.export.pairs import without_pairs
 from hullspot.labels.coco import read_coco
 from hullspot.runtime.sources.frame import read_all
 

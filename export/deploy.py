@@ -6,6 +6,7 @@ import numpy as np
 import onnx
 
 from hullspot.core.metadata import ModelInfo
+from hullspot.export.equalise import equalise
 from hullspot.export.fold import FoldedDetector
 from hullspot.export.int8 import Quantised, Tolerance, quantise
 from hullspot.export.onnx_writer import to_onnx
@@ -45,6 +46,7 @@ def deploy(model: FewShotDetector, tiles: np.ndarray) -> Deployed:
     # On the CPU, because a GPU's TF32 convolutions differ by more than the limit.
     fold_error = check_exact("the fold", TorchBackend(model.cpu()).run(tiles), folded_outputs)
     graph = to_onnx(folded)
+    equalise(graph, tiles)
     onnx_outputs = OnnxRuntimeBackend(graph.SerializeToString()).run(tiles)
     onnx_error = check_exact("the ONNX export", folded_outputs, onnx_outputs)
     return Deployed(quantise(graph, tiles, onnx_outputs, Tolerance()), fold_error, onnx_error)

@@ -16,8 +16,8 @@ _NOTICED = 0.1  # Cells that score less in both forms change no result.
 @dataclass(frozen=True)
 class Drift:
     worst: float  # the largest difference of any output; for values above 1, as a share of the value
-    scores: float  # the mean difference of the scores that matter
-    boxes: float  # one less the mean IoU of their boxes
+    scores: float  # the mean difference of the scores, in which strong cells count most
+    boxes: float  # one less the mean IoU of the boxes, likewise
 
     @staticmethod
     def between(reference: Outputs, candidate: Outputs) -> "Drift":
@@ -31,7 +31,9 @@ class Drift:
         a, b = (decode_boxes(np.moveaxis(code, 1, -1)[cells])[0] for _, code in (reference, candidate))
         shared = shared_upright_area(a, b)
         iou = shared / np.maximum(sizes_of_xyxy(a).prod(1) + sizes_of_xyxy(b).prod(1) - shared, 1e-9)
-        return Drift(worst, float(errors[0][noticed].mean()), float(1 - iou.mean()))
+        weights = strength.max(1)[cells] ** 2 + 1e-12
+        score_error = np.average(errors[0][noticed], weights=strength[noticed] ** 2 + 1e-12)
+        return Drift(worst, float(score_error), float(1 - np.average(iou, weights=weights)))
 
 
 def check_exact(step: str, reference: Outputs, candidate: Outputs) -> float:

@@ -6,14 +6,28 @@ import torch
 from hullspot import HullspotError
 from hullspot.demo.harbour import Harbour
 from hullspot.export.fold import FoldedDetector
-from hullspot.export.int8 import Tolerance, quantise, without_pairs
+from hullspot.export.int8 import Tolerance, quantise
 from hullspot.export.onnx_writer import to_onnx
+from hullspot.export.pairs import without_pairs
 from hullspot.export.parity import Drift, check_exact
 from hullspot.runtime.backends.choice import BACKENDS, backend_status, open_backend
 from hullspot.train.checkpoint import Checkpoint
 from hullspot.train.torch_backend import TorchBackend
 
-TENSORRT_BUILDS = {"Add", "Cast", "Concat", "Conv", "Gather", "Mul", "Range", "Relu", "Resize", "Shape", "Sigmoid"}
+TENSORRT_BUILDS = {
+    "Add",
+    "Cast",
+    "Concat",
+    "Constant",
+    "Conv",
+    "Gather",
+    "Mul",
+    "Range",
+    "Relu",
+    "Resize",
+    "Shape",
+    "Sigmoid",
+}
 TENSORRT_BUILDS |= {"Split", "Transpose", "Unsqueeze"}
 
 

@@ -19,6 +19,9 @@ from tests.support import rectangle
 class ShapeReader:
     """Like the network, it fires on every cell of an object. A smaller piece scores higher, as a trap."""
 
+    def __init__(self, oriented):
+        self.oriented = oriented
+
     def run(self, batch):
         assert batch.shape[1] % 32 == batch.shape[2] % 32 == 0
         count, labels, stats, _ = cv2.connectedComponentsWithStats((batch[0, ..., 0] > 127).astype(np.uint8), None, 4)
@@ -28,9 +31,10 @@ class ShapeReader:
             x, y, width, height, area = stats[label]
             points = np.argwhere(labels[y : y + height, x : x + width] == label)[:, ::-1] + (x, y)
             outline = corners_of_xyxy(np.hstack([points, points + 1])).reshape(-1, 2)
+            corners = enclosing_rectangle(outline)
             columns, rows = (points // 8).T
             scores[0, 0, rows, columns] = 0.5 + 0.4 / (1 + area / 500)
-            code[0, :, rows, columns] = encode_boxes(bounds(outline)[None], enclosing_rectangle(outline)[None])
+            code[0, :, rows, columns] = encode_boxes(bounds(corners if self.oriented else outline)[None], corners[None])
         return scores, code
 
 
@@ -39,7 +43,7 @@ def detect(size, shapes, taught_px=100.0, scale=1.0, tile_px=512, oriented=True)
     for shape in shapes:
         fill(pixels, shape, 255, 255, 255)
     info = ModelInfo((ClassInfo("ship", 0.3, oriented, (taught_px, taught_px)),), scale)
-    return Pipeline(ShapeReader(), info, DetectSettings(tile_px=tile_px))(ArrayRaster(pixels))
+    return Pipeline(ShapeReader(oriented), info, DetectSettings(tile_px=tile_px))(ArrayRaster(pixels))
 
 
 def assert_each_found_once(found, shapes, iou=0.7):

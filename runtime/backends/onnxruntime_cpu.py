@@ -1,20 +1,26 @@
 """ONNX Runtime on the CPU."""
 
+from typing import Any
+
 import numpy as np
 
 from hullspot.runtime.backends.contract import INPUT_NAME, OUTPUT_NAMES
 from hullspot.runtime.backends.quiet import import_onnxruntime
 
 
+def open_session(graph: bytes, threads: int | None = None) -> Any:
+    onnxruntime = import_onnxruntime()
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = threads or 0
+    options.log_severity_level = 4
+    # A memory plan is kept for each input size, which would grow without bound over a folder.
+    options.enable_mem_pattern = False
+    return onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
+
+
 class OnnxRuntimeBackend:
     def __init__(self, graph: bytes, threads: int | None = None) -> None:
-        onnxruntime = import_onnxruntime()
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = threads or 0
-        options.log_severity_level = 4
-        # A memory plan is kept for each input size, which would grow without bound over a folder.
-        options.enable_mem_pattern = False
-        self._session = onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
+        self._session = open_session(graph, threads)
 
     def run(self, batch: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         scores, code = self._session.run(OUTPUT_NAMES, {INPUT_NAME: batch})
