@@ -93,7 +93,8 @@ def summary(name: str, draws: list[dict[str, float]]) -> str:
     mean = {key: statistics.mean(values) for key, values in each.items()}
     return (
         f"| `{name}` | {mean['ap']:.3f} | {min(each['ap']):.3f} to {max(each['ap']):.3f} | {mean['ap07']:.3f} "
-        f"| {mean['int8_cost']:+.3f} | {mean['image_ms']:.0f} | {max(each['teach_s']):.0f} | {max(each['teach_mb']):.0f} |"
+        f"| {mean['int8_cost']:+.3f} | {mean['image_ms']:.0f} "
+        f"| {max(each['teach_s']):.0f} | {max(each['teach_mb']):.0f} |"
     )
 
 

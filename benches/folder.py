@@ -10,7 +10,7 @@ from pathlib import Path
 
 from benches.running import hardware, run_hullspot
 from hullspot.runtime.backends.choice import BACKENDS
-from hullspot.runtime.sources.images import list_images
+from hullspot.runtime.sources.folders import list_images
 
 
 def main() -> None:

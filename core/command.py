@@ -1,5 +1,6 @@
 """How every command starts and ends."""
 
+import os
 import signal
 import sys
 
@@ -22,5 +23,8 @@ def run_app(app: typer.Typer) -> None:
     try:
         app()
     except HullspotError as error:
+        if isinstance(error.__cause__, BrokenPipeError):
+            # Python would try to flush stdout again as it exits.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         note(f"error: {error}")
         sys.exit(1)

@@ -12,7 +12,7 @@ from hullspot.core.errors import HullspotError, file_errors
 def whole_file(path: Path) -> Iterator[Path]:
     """Yield a draft beside `path`, which takes its place only if the block ends without an error."""
     target = Path(os.path.realpath(path))
-    draft = target.with_name(f".{target.name[:100]}.{os.urandom(4).hex()}.part")
+    draft = target.with_name(f".{target.name[:40]}.{os.urandom(4).hex()}.part")
     with file_errors("write", path):
         if target.exists() and not target.is_file():
             raise OSError("it is not a regular file")

@@ -12,6 +12,7 @@ from hullspot.export.int8 import Quantised, Tolerance, quantise
 from hullspot.export.onnx_writer import to_onnx
 from hullspot.export.parity import check_exact
 from hullspot.runtime.backends.onnxruntime_cpu import OnnxRuntimeBackend
+from hullspot.runtime.model_file import CHECKSUM_KEY, weights_checksum
 from hullspot.train.model.detector import FewShotDetector
 from hullspot.train.torch_backend import TorchBackend
 
@@ -35,7 +36,9 @@ class Deployed:
 
     def graph(self, info: ModelInfo) -> bytes:
         """The model file."""
-        onnx.helper.set_model_props(self.int8.model, info.as_metadata())
+        onnx.helper.set_model_props(
+            self.int8.model, info.as_metadata() | {CHECKSUM_KEY: weights_checksum(self.int8.model)}
+        )
         return self.int8.model.SerializeToString()
 
 

@@ -8,6 +8,7 @@ import onnx
 from onnx import helper, numpy_helper
 
 from hullspot.export.grids import Grid
+from hullspot.runtime.model_file import CHECKSUM_KEY
 
 _PAIR = ("QuantizeLinear", "DequantizeLinear")
 
@@ -41,6 +42,7 @@ def without_pairs(model: onnx.ModelProto) -> onnx.ModelProto:
     _set_nodes(graph, kept)
     for item in [item for item in graph.initializer if item.name in grids]:
         graph.initializer.remove(item)
+    helper.set_model_props(model, {one.key: one.value for one in model.metadata_props if one.key != CHECKSUM_KEY})
     return model
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from hullspot.core.errors import HullspotError
 from hullspot.labels.coco import read_coco
 from hullspot.labels.labels import LabelledImage, Labels, class_key
-from hullspot.runtime.sources.images import list_images
+from hullspot.runtime.sources.folders import list_images
 
 
 def list_backgrounds(paths: Sequence[Path], images: Path | None, labels: Labels) -> list[LabelledImage]:

@@ -1,6 +1,7 @@
 """COCO label files."""
 
 import json
+import os
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -8,30 +9,41 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import cv2
 import numpy as np
 
 from hullspot.core.errors import HullspotError, file_errors
-from hullspot.core.geometry import areas, bounds, corners_of_rectangles, enclosing_rectangle, sizes_of_xyxy
+from hullspot.core.geometry import (
+    areas,
+    bounds,
+    corners_of_rectangles,
+    enclosing_rectangle,
+    rectangles_of_corners,
+    sizes_of_xyxy,
+)
 from hullspot.labels.image_finder import ImageFinder
 from hullspot.labels.labels import Label, LabelledImage, Labels, class_key, first_spellings
 
 MAX_BYTES = 1 << 30
 _MAX_COORDINATE = 1e7
 _RECTANGULAR = 0.85  # Four points that fill this much of their enclosing rectangle were drawn as a box.
+_TURNED = np.radians(3)
 
 
-def read_coco(path: Path, images: Path | None = None) -> Labels:
-    """Read the labels and find their images, in `images` or beside the file."""
+def read_coco(path: Path, images: Path | None = None, allow_missing: bool = False) -> Labels:
+    """Read the labels and find their images, in `images` or beside the file. With `allow_missing`, some may be gone."""
     document = _parse(path)
     names = _read_categories(document, path)
-    files = _read_images(document, path, ImageFinder(path, images))
+    files = _read_images(document, path, ImageFinder(path, images), allow_missing)
     by_file = defaultdict(list)
     for number, entry in enumerate(document["annotations"], 1):
-        with _entry_errors(path, "annotation", number):
+        with _entry_errors(path, "annotation", number, entry):
             file, _ = _look_up(files, entry, "image_id")
             by_file[file].append(_read_label(entry, _look_up(names, entry, "category_id")))
     every = [label for labels in by_file.values() for label in labels if not label.ignored]
-    used, oriented = {label.name for label in every}, {label.name for label in every if label.oriented}
+    if every and max(label.xyxy.max() for label in every) <= 1:
+        raise HullspotError(f"every box in {path} lies between 0 and 1. COCO boxes are in pixels, not shares.")
+    used, oriented = {label.name for label in every}, _oriented_classes(every)
     labelled = tuple(
         LabelledImage(file, tuple(_settled(label, label.name in oriented) for label in by_file[file]), size)
         for file, size in dict(files.values()).items()
@@ -55,19 +67,22 @@ def _parse(path: Path) -> dict[str, Any]:
 
 
 @contextmanager
-def _entry_errors(path: Path, kind: str, number: int) -> Iterator[None]:
+def _entry_errors(path: Path, kind: str, number: int, entry: object) -> Iterator[None]:
+    place = f"{path}, {kind} {number}" + (
+        f" (id {entry['id']!r:.40})" if isinstance(entry, dict) and "id" in entry else ""
+    )
     try:
         yield
     except KeyError as error:
-        raise HullspotError(f"{path}, {kind} {number}: it has no {error}.") from error
+        raise HullspotError(f"{place}: it has no {error}.") from error
     except (ValueError, TypeError, AttributeError, OverflowError) as error:
-        raise HullspotError(f"{path}, {kind} {number}: {error}.") from error
+        raise HullspotError(f"{place}: {error}.") from error
 
 
 def _read_categories(document: dict[str, Any], path: Path) -> dict[str, str]:
     names: dict[str, str] = {}
     for number, entry in enumerate(document["categories"], 1):
-        with _entry_errors(path, "category", number):
+        with _entry_errors(path, "category", number, entry):
             name = entry["name"]
             if not isinstance(name, str | int) or not str(name).strip().encode():
                 raise ValueError(f"{name!r} is not a name")
@@ -77,14 +92,24 @@ def _read_categories(document: dict[str, Any], path: Path) -> dict[str, str]:
 
 
 def _read_images(
-    document: dict[str, Any], path: Path, finder: ImageFinder
+    document: dict[str, Any], path: Path, finder: ImageFinder, allow_missing: bool
 ) -> dict[str, tuple[Path, tuple[int, int] | None]]:
-    files: dict[str, tuple[Path, tuple[int, int] | None]] = {}
+    entries: dict[str, tuple[str, tuple[int, int] | None]] = {}
     for number, entry in enumerate(document["images"], 1):
-        with _entry_errors(path, "image", number):
+        with _entry_errors(path, "image", number, entry):
+            if not isinstance(name := entry["file_name"], str):
+                raise ValueError(f"{name!r:.80} is not a file name")
             width, height = (round(float(entry.get(key) or 0)) for key in ("width", "height"))
-            _register(files, entry, (finder.find(entry["file_name"]), (width, height) if width and height else None))
-    return files
+            _register(entries, entry, (name, (width, height) if width and height else None))
+    files = finder.find_all(name for name, _ in entries.values())
+    missing = [name for name, file in files.items() if not os.path.isfile(file)]  # noqa: PTH113 - this one never raises
+    if missing and (not allow_missing or len(missing) == len(files)):
+        listed = ", ".join(f"{name!r:.200}" for name in missing[:5]) + ", ..." * (len(missing) > 5)
+        raise HullspotError(
+            f"{len(missing)} of the {len(files)} images of {path} cannot be found from {finder.home.absolute()}: "
+            f"{listed}. Say where the images are with --images."
+        )
+    return {key: (files[name], size) for key, (name, size) in entries.items()}
 
 
 def _id(value: object) -> str:
@@ -114,14 +139,14 @@ def _read_label(entry: dict[str, Any], name: str) -> Label:
         xyxy = bounds(np.stack([box[:2], box[:2] + box[2:]]))
     if not sizes_of_xyxy(xyxy).all():
         raise ValueError(f"its box, {entry.get('bbox')}, has no area. Redraw or delete it")
-    attributes = entry.get("attributes")
-    if outline is None and isinstance(attributes, dict) and "rotation" in attributes:
+    attributes = entry["attributes"] if isinstance(entry.get("attributes"), dict) else {}
+    if attributes.get("rotation") and (outline is None or (_is_box(outline) and not _is_turned(outline))):
         # CVAT writes a turned box as the box before turning, with degrees clockwise.
-        angle = np.radians(_numbers([attributes["rotation"]], "rotation"))
+        angle = np.radians(_numbers([attributes["rotation"]], "rotation").ravel()[:1])
         outline = corners_of_rectangles((xyxy[None, :2] + xyxy[None, 2:]) / 2, sizes_of_xyxy(xyxy)[None], angle)[0]
         xyxy = bounds(outline)
-    turned = outline is not None and _is_box(outline) and areas(outline) < 0.98 * sizes_of_xyxy(bounds(outline)).prod()
-    return Label(name, xyxy, outline, bool(turned), _flag(entry, "iscrowd") or _flag(entry, "ignore"))
+    ignored = any(_flag(fields, key) for fields in (entry, attributes) for key in ("iscrowd", "ignore", "difficult"))
+    return Label(name, xyxy, outline, ignored=ignored)
 
 
 def _read_outline(segmentation: object) -> np.ndarray | None:
@@ -155,13 +180,31 @@ def _flag(entry: dict[str, Any], key: str) -> bool:
 def _is_box(outline: np.ndarray) -> bool:
     if len(outline) != 4:
         return False
-    spokes = outline - outline.mean(0)
-    in_order = outline[np.argsort(np.arctan2(spokes[:, 1], spokes[:, 0]))]
-    return bool(areas(in_order) > _RECTANGULAR * areas(enclosing_rectangle(outline)))
+    return bool(
+        areas(cv2.convexHull(outline.astype(np.float32))[:, 0]) > _RECTANGULAR * areas(enclosing_rectangle(outline))
+    )
+
+
+def _is_turned(box: np.ndarray) -> bool:
+    angle = rectangles_of_corners(enclosing_rectangle(box)[None])[2][0]
+    return bool(abs(np.sin(2 * angle)) > np.sin(2 * _TURNED))
+
+
+def _oriented_classes(labels: list[Label]) -> set[str]:
+    """Those with a turned box. Upright four-point polygons alone say nothing: many tools repeat `bbox` so."""
+    oriented = set()
+    for label in labels:
+        if (
+            label.name not in oriented
+            and label.outline is not None
+            and _is_box(label.outline)
+            and _is_turned(label.outline)
+        ):
+            oriented.add(label.name)
+    return oriented
 
 
 def _settled(label: Label, class_is_oriented: bool) -> Label:
-    """An upright four-point polygon is an oriented box only beside turned ones: many tools repeat `bbox` so."""
     if label.outline is None or not _is_box(label.outline):
         return label
     return replace(label, oriented=True) if class_is_oriented else replace(label, outline=None)

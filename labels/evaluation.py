@@ -21,6 +21,7 @@ class Evaluation:
     oriented: dict[str, Score]  # only of the classes whose labels are all oriented boxes or outlines
     images: int
     failures: tuple[str, ...]  # a message for each image that could not be scored
+    not_scored: tuple[str, ...]  # the classes that only one side has, with the reason
 
     @property
     def ap50(self) -> float:
@@ -41,6 +42,7 @@ class Evaluation:
             "classes": classes,
             "images": self.images,
             "failures": list(self.failures),
+            "not_scored": list(self.not_scored),
         }
 
     def __str__(self) -> str:
@@ -53,7 +55,7 @@ class Evaluation:
                 (name, boxes, str(count), f"{score.ap50:.3f}", f"{score.ap50_11point:.3f}", f"{score.ap50_95:.3f}")
                 for name, count, score in each
             ]
-        return table(rows)
+        return "\n".join([table(rows), *(f"Not scored: {reason}" for reason in self.not_scored)])
 
 
 def check_shared_classes(labels: Labels, classes: tuple[str, ...]) -> None:
@@ -75,9 +77,20 @@ def evaluate(detect: Callable[[Raster], Detections], labels: Labels) -> Evaluati
             failures.append(str(error))
             continue
         found = detect(raster)
+        classes = found.classes
         upright.add(image.labels, found)
         oriented.add([label for label in image.labels if class_key(label.name) not in unshaped], found)
     if not upright.totals():
         raise HullspotError("\n".join([*failures, f"no labelled image of {labels.path} could be scored."]))
-    scored = len(labels.images) - len(failures)
-    return Evaluation(upright.totals(), upright.scores(), oriented.scores(), scored, tuple(failures))
+    scored, not_scored = len(labels.images) - len(failures), _not_scored(labels, classes, unshaped)
+    return Evaluation(upright.totals(), upright.scores(), oriented.scores(), scored, tuple(failures), not_scored)
+
+
+def _not_scored(labels: Labels, classes: tuple[str, ...], unshaped: set[str]) -> tuple[str, ...]:
+    taught, labelled = set(map(class_key, classes)), set(map(class_key, labels.classes))
+    partly = unshaped & taught & {class_key(label.name) for _, label in labels.examples() if label.oriented}
+    return (
+        *(f"{name}, which the model does not have" for name in labels.classes if class_key(name) not in taught),
+        *(f"{name}, which has no labels" for name in classes if class_key(name) not in labelled),
+        *(f"{name} as oriented boxes, as some labels have no corners" for name in classes if class_key(name) in partly),
+    )

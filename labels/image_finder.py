@@ -1,60 +1,84 @@
-"""Finding the image that a label file names, on another machine than the one that wrote it."""
+"""Finding the images that a label file names, on another machine than the one that wrote it."""
 
 import os
 import unicodedata
+from collections import defaultdict
+from collections.abc import Iterable
 from pathlib import Path
+from urllib.parse import unquote
 
 from hullspot.core.errors import HullspotError
+from hullspot.core.progress import note
+
+Parts = tuple[str, ...]
 
 
 class ImageFinder:
-    """Looks in the given folder or else beside the label file, whatever the slashes and the case of the name."""
+    """Looks in the given folder or else where tools keep images, whatever the slashes and the case of a name."""
 
     def __init__(self, labels: Path, images: Path | None) -> None:
         if images is not None and not images.is_dir():
             raise HullspotError(f"{images} is not a folder. --images names the folder that holds the labelled images.")
         self._labels = labels
-        beside = labels.parent
-        self._roots = [images] if images else [beside, beside / "images", beside / os.pardir / "images"]
+        beside, subset = labels.parent, labels.stem.removeprefix("instances_")
+        homes = [images] if images else [beside, beside / "images", beside / os.pardir / "images"]
+        self._roots = [*(home / subset for home in homes[1:]), *homes, (images or beside / os.pardir) / subset]
+        self.home = homes[0]
         self._listings: dict[Path, dict[str, list[str]]] = {}
-        self._names: dict[Path, list[str]] = {}
 
-    def find(self, name: str) -> Path:
-        if not isinstance(name, str):
-            raise TypeError(f"{name!r:.80} is not a file name")
-        parts = [part for part in name.strip().replace("\\", "/").split("/") if part not in ("", ".")]
-        if os.path.isabs(name) and os.path.isfile(name):  # noqa: PTH113, PTH117 - these never raise
-            return Path(name)
-        # The leading folders may be those of the machine on which the labels were drawn.
-        for start in range(len(parts)):
-            for root in self._roots:
-                if found := self._descend(root, parts[start:]):
-                    return self._claim(found, parts)
-        raise HullspotError(
-            f"{self._labels} names the image {name!r:.300}, which is not in {self._roots[0]}. "
-            "Say where the images are with --images."
-        )
+    def find_all(self, names: Iterable[str]) -> dict[str, Path]:
+        """The path of each name. That of a missing image does not exist."""
+        by_folder: dict[Parts, dict[str, Parts]] = defaultdict(dict)
+        for name in names:
+            parts = tuple(part for part in name.strip().replace("\\", "/").split("/") if part not in ("", "."))
+            by_folder[parts[:-1]][name] = parts
+        paths, owners = {}, {}
+        for folder, members in by_folder.items():
+            for name, path in self._find_together(folder, members).items():
+                if (other := owners.setdefault(path, name)) not in members:
+                    raise HullspotError(
+                        f"{self._labels} names both {other} and {name}, but only {path} was found. "
+                        "Give --images the folder from which those names start."
+                    )
+                paths[name] = path
+        return paths
 
-    def _claim(self, found: Path, parts: list[str]) -> Path:
-        if (other := self._names.setdefault(found, parts)) != parts:
-            raise HullspotError(
-                f"{self._labels} names both {'/'.join(other)} and {'/'.join(parts)}, but only {found} was found. "
-                "Give --images the folder from which those names start."
-            )
-        return found
+    def _find_together(self, folder: Parts, members: dict[str, Parts]) -> dict[str, Path]:
+        """Names from one folder are all sought in one place, so that a namesake never stands in for a missing one.
 
-    def _descend(self, path: Path, parts: list[str]) -> Path | None:
+        The leading folders may be those of the machine on which the labels were drawn.
+        """
+        places = [(root, start) for start in range(len(folder) + 1) for root in self._roots]
+        if next(iter(members)).startswith("/"):
+            places.insert(0, (Path("/"), 0))
+        best: tuple[dict[str, Path], Path, int] = {}, self.home, 0
+        for root, start in places:
+            found = {name: path for name, parts in members.items() if (path := self._descend(root, parts[start:]))}
+            if len(found) > len(best[0]):
+                best = found, root, start
+            if len(found) == len(members):
+                break
+        found, root, start = best
+        if start and folder[start - 1] != root.resolve().name:
+            note(f"{self._labels} has images in {'/'.join(folder[:start])}; taking those in {root} for them.")
+        return {name: found.get(name) or root.joinpath(*parts[start:]) for name, parts in members.items()}
+
+    def _descend(self, path: Path, parts: Parts) -> Path | None:
         for part in parts:
-            alike = [part] if part == os.pardir else self._listing(path).get(_plain(part), [])
-            if part not in alike and len(alike) != 1:
-                return None
-            path /= part if part in alike else alike[0]
+            listing = self._listing(path)
+            # Label Studio writes a name as a URL's query.
+            alike = listing.get(_plain(part)) or listing.get(_plain(unquote(part.removeprefix("?d=")))) or []
+            if part != os.pardir and part not in alike:
+                if len(alike) != 1:
+                    return None
+                part = alike[0]
+            path /= part
         return path if path.is_file() else None
 
     def _listing(self, folder: Path) -> dict[str, list[str]]:
         if folder not in self._listings:
             self._listings[folder] = {}
-            for entry in folder.iterdir() if folder.is_dir() and os.access(folder, os.R_OK) else ():
+            for entry in folder.iterdir() if os.access(folder, os.R_OK) and folder.is_dir() else ():
                 self._listings[folder].setdefault(_plain(entry.name), []).append(entry.name)
         return self._listings[folder]
 

@@ -7,8 +7,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from hullspot.core.detections import Detections
-from hullspot.core.geometry import areas, corners_of_xyxy, iou_matrix, shared_area
+from hullspot.core.geometry import areas, bounds, corners_of_xyxy, shared_area
 from hullspot.labels.labels import Label, class_key
+from hullspot.runtime.overlaps import overlapping_across
 
 MIN_SCORE = 0.001  # Average precision is measured on all finds down to this score.
 _IOU_LEVELS = np.linspace(0.5, 0.95, 10)
@@ -74,16 +75,22 @@ class Tally:
 def _match(found: np.ndarray, truth: np.ndarray, crowds: np.ndarray) -> np.ndarray:
     """Pascal VOC's rule: a find, best first, takes the label that it overlaps most, unless that is taken."""
     outcomes = np.zeros((len(found), len(_IOU_LEVELS)), np.int8)
-    for i, shape in enumerate(found if len(crowds) else ()):
-        if any(shared_area(shape, crowd) > 0.5 * areas(shape) for crowd in crowds):
-            outcomes[i] = -1
-    if len(found) and len(truth):
-        overlaps = iou_matrix(found, truth)
-        nearest, best = overlaps.argmax(1), overlaps.max(1)
-        for level, iou in enumerate(_IOU_LEVELS):
-            near = np.flatnonzero(best >= iou)
-            outcomes[near[np.unique(nearest[near], return_index=True)[1]], level] = 1
+    finds, _, shared = _shared_areas(found, crowds)
+    outcomes[finds[shared > 0.5 * areas(found)[finds]]] = -1
+    finds, labels, shared = _shared_areas(found, truth)
+    ious = shared / (areas(found)[finds] + areas(truth)[labels] - shared)
+    order = np.lexsort((labels, -ious, finds))
+    nearest = order[np.unique(finds[order], return_index=True)[1]]
+    for level, iou in enumerate(_IOU_LEVELS):
+        near = nearest[ious[nearest] >= iou]
+        outcomes[finds[near[np.unique(labels[near], return_index=True)[1]]], level] = 1
     return outcomes
+
+
+def _shared_areas(a: np.ndarray, b: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """For each pair of polygons that may overlap: their positions, and the area that they share."""
+    first, second = overlapping_across(bounds(a), bounds(b)) if len(b) else (np.zeros(0, int),) * 2
+    return first, second, np.array([shared_area(a[i], b[j]) for i, j in zip(first, second, strict=True)])
 
 
 def _integrate(hits: np.ndarray, total: int) -> tuple[float, float]:

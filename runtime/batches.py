@@ -1,5 +1,6 @@
 """A detector run over many files, in which one bad file costs only itself."""
 
+import os
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -9,7 +10,8 @@ from hullspot.core.errors import HullspotError
 from hullspot.core.progress import note, with_progress
 from hullspot.runtime.detector import Detector
 from hullspot.runtime.outputs.targets import open_writers
-from hullspot.runtime.sources.images import list_images, open_image
+from hullspot.runtime.sources.folders import list_images
+from hullspot.runtime.sources.images import open_images
 
 
 @dataclass
@@ -24,7 +26,7 @@ class Summary:
 
     def __str__(self) -> str:
         finds = ", ".join(f"{count} {name}" for name, count in self.finds.most_common()) or "nothing"
-        failures = f" {self.failures} could not be read." if self.failures else ""
+        failures = f" {self.failures} failed." if self.failures else ""
         return f"Found {finds} in {self.images} image{'s' * (self.images != 1)}.{failures}"
 
 
@@ -37,13 +39,8 @@ def detect_files(detector: Detector, model: Path, sources: Sequence[Path], targe
     images = _gather(sources, summary)
     if not images:
         raise NothingReadError
-    with open_writers(targets, images, model, detector.info) as writers:
-        for path in with_progress(images, "detecting"):
-            try:
-                frame = open_image(path)
-            except HullspotError as error:
-                summary.fail(error)
-                continue
+    with open_writers(targets, images, model, detector.info, summary.fail) as writers:
+        for frame in open_images(with_progress(images, "detecting"), summary.fail):
             found = detector(frame.raster)
             for writer in writers:
                 writer.write(frame, found)
@@ -55,10 +52,9 @@ def detect_files(detector: Detector, model: Path, sources: Sequence[Path], targe
 
 
 def _gather(sources: Sequence[Path], summary: Summary) -> list[Path]:
-    images = []
+    """Each image once, under the first name that it was given."""
+    images: dict[str, Path] = {}
     for source in sources:
-        try:
-            images += list_images(source)
-        except HullspotError as error:
-            summary.fail(error)
-    return list(dict.fromkeys(images))
+        for image in list_images(source, summary.fail):
+            images.setdefault(os.path.abspath(image), image)  # noqa: PTH100 - links stay apart
+    return list(images.values())

@@ -11,8 +11,9 @@ from hullspot.core.errors import HullspotError
 from hullspot.runtime.backends.choice import choose_backend, open_backend
 from hullspot.runtime.model_file import read_model
 from hullspot.runtime.pipeline import DetectSettings, Pipeline
+from hullspot.runtime.sources.folders import list_images
 from hullspot.runtime.sources.frame import ArrayRaster, Frame, Raster
-from hullspot.runtime.sources.images import list_images, open_image
+from hullspot.runtime.sources.images import open_image, open_images
 
 _MAX_THREADS = 1024
 
@@ -56,13 +57,8 @@ class Detector:
 
     def stream(self, source: str | os.PathLike[str]) -> Iterator[tuple[Frame, Detections]]:
         """Each image of a file or folder, with its finds. Those that cannot be read raise an error after the rest."""
-        failures = []
-        for path in list_images(Path(source)):
-            try:
-                frame = open_image(path)
-            except HullspotError as error:
-                failures.append(str(error))
-            else:
-                yield frame, self._pipeline(frame.raster)
+        failures: list[HullspotError] = []
+        for frame in open_images(list_images(Path(source), failures.append), failures.append):
+            yield frame, self._pipeline(frame.raster)
         if failures:
-            raise HullspotError("\n".join(failures))
+            raise HullspotError("\n".join(map(str, failures)))

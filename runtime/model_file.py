@@ -1,5 +1,6 @@
 """Reading a model: one ONNX file, with its metadata inside."""
 
+import zlib
 from pathlib import Path
 
 import onnx
@@ -8,6 +9,7 @@ from google.protobuf.message import DecodeError
 from hullspot.core.errors import HullspotError, file_errors
 from hullspot.core.metadata import ModelInfo
 
+CHECKSUM_KEY = "hullspot_crc32"
 _MAX_BYTES = 2**31 - 1  # protobuf's own limit
 
 
@@ -19,10 +21,23 @@ def read_model(path: Path) -> tuple[bytes, ModelInfo]:
         if path.stat().st_size > _MAX_BYTES:
             raise HullspotError(f"{path} is larger than 2 GiB, so it is not an ONNX model.")
         graph = path.read_bytes()
+    if not graph:
+        raise HullspotError(f"{path} is empty. Copy or teach it again.")
     try:
         model = onnx.load_model_from_string(graph)
     except DecodeError as error:
         raise HullspotError(
             f"{path} is cut short, damaged, or not an ONNX model. Give the .onnx file that `teach` wrote."
         ) from error
-    return graph, ModelInfo.from_metadata({entry.key: entry.value for entry in model.metadata_props}, path)
+    metadata = {entry.key: entry.value for entry in model.metadata_props}
+    info = ModelInfo.from_metadata(metadata, path)
+    if CHECKSUM_KEY in metadata and metadata[CHECKSUM_KEY] != weights_checksum(model):
+        raise HullspotError(f"the weights in {path} are damaged: their checksum is wrong. Copy or teach it again.")
+    return graph, info
+
+
+def weights_checksum(model: onnx.ModelProto) -> str:
+    checksum = 0
+    for weights in model.graph.initializer:
+        checksum = zlib.crc32(weights.raw_data, checksum)
+    return f"{checksum:08x}"

@@ -28,6 +28,13 @@ def overlapping_pairs(xyxy: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return np.minimum(a, b)[keep], np.maximum(a, b)[keep]
 
 
+def overlapping_across(a_xyxy: np.ndarray, b_xyxy: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Every box of `a` and box of `b` that share some area, as positions in each."""
+    first, second = overlapping_pairs(np.concatenate([a_xyxy, b_xyxy]))
+    across = (first < len(a_xyxy)) & (second >= len(a_xyxy))
+    return first[across], second[across] - len(a_xyxy)
+
+
 def _ranges(starts: np.ndarray, stops: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """All the ranges end to end: for each value, the range that it is from, and the value."""
     counts = stops - starts

@@ -49,7 +49,11 @@ def read(folder, image=(), category=(), annotation=(), more=None, encoding="utf-
         {"annotation": {"bbox": ["10", "20", "50.5", "30"], "segmentation": []}},
         {"annotation": {"segmentation": [[10, 20, 60.5, 20, 60.5, 50, 10, 50]]}},
         {"annotation": {"segmentation": {"counts": "abc", "size": [100, 200]}}},
+        {"annotation": {"segmentation": [[10, 20, 60.5, 20, 10, 50, 60.5, 50]]}},
+        {"annotation": {"segmentation": [[10, 20, 60.5, 21, 60, 50, 10, 49.5]]}},
         {"annotation": {"attributes": {"rotation": 0.0}}},
+        {"annotation": {"attributes": {"rotation": None}}},
+        {"image": {"file_name": "/data/local-files/?d=port/%61.jpg"}},
         {"more": {"categories": [{"id": 7, "name": "unused"}]}},
     ],
 )
@@ -65,6 +69,19 @@ def test_spellings_of_a_name_are_one_class(folder):
     more = {"categories": [{"id": 5, "name": "ПЛЯЖ "}], "annotations": [second]}
     labels = read(folder, category={"name": "Пляж"}, more=more)
     assert [label.name for _, label in labels.examples()] == ["Пляж", "Пляж"]
+
+
+def test_cvat_s_layout_is_found_and_a_namesake_never_stands_in(tmp_path):
+    names = [f"{letter}.jpg" for letter in "abc"]
+    for path in (*(f"images/default/{name}" for name in names[:2]), "annotations/c.jpg"):
+        (tmp_path / path).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / path).touch()
+    labels = tmp_path / "annotations/instances_default.json"
+    labels.write_text(json.dumps(CLEAN | {"images": [{"id": i, "file_name": name} for i, name in enumerate(names)]}))
+    with pytest.raises(HullspotError, match=r"1 of the 3 images .* 'c\.jpg'"):
+        read_coco(labels)
+    paths = [image.path.resolve() for image in read_coco(labels, allow_missing=True).images]
+    assert paths == [tmp_path / "images/default" / name for name in names]
 
 
 def test_a_crowd_is_no_example(folder):
@@ -94,9 +111,10 @@ def test_a_traced_outline_keeps_its_tight_box(folder):
     ("changes", "message"),
     [
         ({"image": {"file_name": "gone.jpg"}}, "gone.jpg"),
-        ({"annotation": {"bbox": [1, 2, 3]}}, "annotation 1: its bbox"),
+        ({"annotation": {"bbox": [1, 2, 3]}}, r"annotation 1 \(id 1\): its bbox"),
         ({"annotation": {"bbox": [1, 2, 0, 4]}}, "no area"),
         ({"annotation": {"bbox": [1, 2, float("nan"), 4]}}, "numbers of pixels"),
+        ({"annotation": {"bbox": [0.1, 0.2, 0.3, 0.4]}}, "in pixels"),
         ({"annotation": {"image_id": 9}}, "image_id, 9"),
         ({"more": {"categories": [{"id": 1, "name": "buoy"}]}}, "used twice"),
         ({"more": {"images": [{"id": 2, "file_name": "other/port/a.jpg"}]}}, "names both"),

@@ -36,12 +36,11 @@ def test_eval_prints_every_figure(model, harbours):
     assert f"{ship['ap50']:.3f}" in cli("eval", model, harbours / "unseen.json").stdout
 
 
-def test_eval_scores_the_other_images_when_one_is_corrupt(model, harbours, tmp_path):
-    labels = edited(
-        harbours / "unseen.json", tmp_path / "l.json", lambda d: d["images"][0].update(file_name="shots.json")
-    )
+@pytest.mark.parametrize("name", ["unseen/gone.jpg", "shots.json"])
+def test_eval_scores_the_other_images_when_one_is_bad(model, harbours, tmp_path, name):
+    labels = edited(harbours / "unseen.json", tmp_path / "l.json", lambda d: d["images"][0].update(file_name=name))
     result = cli("eval", model, labels, "--images", harbours, "--json")
-    assert_refused(result, "shots.json")
+    assert_refused(result, name)
     assert json.loads(result.stdout)["images"] == 5
 
 

@@ -10,11 +10,14 @@ import cv2
 import numpy as np
 import onnx
 import pytest
+from PIL import Image
 
 import hullspot
 from hullspot.core.geometry import bounds, iou_matrix
 from hullspot.demo.harbour import Harbour
 from hullspot.runtime.backends.choice import BACKENDS, backend_status
+from hullspot.runtime.sources.frame import read_all
+from hullspot.runtime.sources.images import open_image
 from tests.support import assert_refused, cli, json_lines
 
 WORKING = [name for name in BACKENDS if backend_status(name)[0]]
@@ -42,6 +45,13 @@ def with_metadata(model, target, change):
     graph.metadata_props[0].value = json.dumps(fields)
     onnx.save(graph, target)
     return target
+
+
+def with_flipped_bit(model, target):
+    graph = onnx.load(model)
+    weights = max(graph.graph.initializer, key=lambda item: len(item.raw_data))
+    weights.raw_data = bytes([weights.raw_data[0] ^ 1]) + weights.raw_data[1:]
+    onnx.save(graph, target)
 
 
 def recall(ships, found):
@@ -136,7 +146,7 @@ def test_pictures_of_images_with_one_name_do_not_collide_and_are_no_input_later(
     shutil.copy(images / "harbour-1.jpg", images / "more")
     (images / "._harbour-1.jpg").write_bytes(b"a resource fork")
     for _ in range(2):
-        assert cli("detect", model, ".", "-o", "out", cwd=images).returncode == 0
+        assert cli("detect", model, ".", "-o", "out/f.csv", "-o", "out", cwd=images).returncode == 0
         names = sorted(path.relative_to(images / "out").as_posix() for path in (images / "out").rglob("*.jpg"))
         assert names == ["harbour-1.jpg", "harbour-2.jpg", "harbour-3.jpg", "more/harbour-1.jpg"]
 
@@ -149,10 +159,41 @@ def test_a_truncated_image_is_named_and_the_others_are_written(model, images, ha
     assert len(json_lines((tmp_path / "f.jsonl").read_text())) == 3
 
 
-def test_a_16_bit_image_is_refused_rather_than_read_as_black(detector, tmp_path):
-    cv2.imwrite(str(tmp_path / "deep.png"), np.full((40, 40), 2000, np.uint16))
-    with pytest.raises(hullspot.HullspotError, match="uint16"):
-        detector(tmp_path / "deep.png")
+@pytest.mark.parametrize("suffix", [".jpg", ".png", ".tif"])
+def test_an_image_that_is_damaged_in_the_middle_is_refused(detector, harbour, tmp_path, suffix):
+    content = bytearray(cv2.imencode(suffix, harbour.pixels)[1])
+    content[30_000:34_000] = bytes(4000)
+    (tmp_path / f"a{suffix}").write_bytes(content)
+    with pytest.raises(hullspot.HullspotError, match="damaged"):
+        detector(tmp_path / f"a{suffix}")
+
+
+def test_a_jpeg_with_a_harmless_quirk_is_read(detector, harbour, tmp_path):
+    content = cv2.imencode(".jpg", harbour.pixels[..., ::-1])[1].tobytes()
+    (tmp_path / "a.jpg").write_bytes(content[:-2] + bytes(20) + content[-2:])
+    assert recall(harbour.ships, detector(tmp_path / "a.jpg")) > 0.8
+
+
+@pytest.mark.parametrize(("name", "mode"), [("a.tif", "RGBA"), ("a.png", "RGBA"), ("a.jpg", "CMYK"), ("a.png", "P")])
+def test_other_colour_modes_give_the_same_pixels(harbour, tmp_path, name, mode):
+    image = Image.fromarray(harbour.pixels).convert(mode, palette=Image.Palette.ADAPTIVE)
+    if mode == "RGBA":
+        image.putalpha(60)
+    image.save(tmp_path / name, quality=95)
+    assert np.abs(read_all(open_image(tmp_path / name).raster) - harbour.pixels.astype(int)).mean() < 4
+
+
+def test_a_folder_of_other_images_takes_no_pictures(model, images, tmp_path):
+    other = shutil.copytree(images, tmp_path / "other")
+    assert_refused(cli("detect", model, images, "-o", other), "did not make")
+
+
+@pytest.mark.parametrize("name", ["deep.png", "deep.tif"])
+@pytest.mark.parametrize("shape", [(40, 40), (40, 40, 3)])
+def test_a_16_bit_image_is_refused_rather_than_read_as_black(detector, tmp_path, name, shape):
+    cv2.imwrite(str(tmp_path / name), np.full(shape, 2000, np.uint16))
+    with pytest.raises(hullspot.HullspotError, match="more than 8 bits"):
+        detector(tmp_path / name)
 
 
 @pytest.mark.parametrize("name", ["gone.jpg", "empty.jpg"])
@@ -185,7 +226,9 @@ def test_a_bad_option_is_refused_and_no_input_changes(model, images, options, wo
     ("spoil", "word"),
     [
         (lambda model, path: None, "No such file"),
-        (lambda model, path: path.touch(), "not made by hullspot"),
+        (lambda model, path: path.touch(), "empty"),
+        (lambda model, path: onnx.save(onnx.ModelProto(ir_version=8), path), "not made by hullspot"),
+        (with_flipped_bit, "checksum"),
         (lambda model, path: path.write_bytes(model.read_bytes()[:100_000]), "cut short"),
         (lambda model, path: with_metadata(model, path, lambda fields: fields.update(format_version=99)), "version 99"),
         (lambda model, path: with_metadata(model, path, lambda fields: fields.update(scale=0)), "damaged"),

@@ -14,6 +14,7 @@ class OpenVinoBackend:
         options = {
             "INFERENCE_NUM_THREADS": threads or 0,
             "INFERENCE_PRECISION_HINT": "f32",  # The default on some CPUs is bf16, which steps by 4 px near 640.
+            "CPU_RUNTIME_CACHE_CAPACITY": "200",  # Kernels are kept for each tile size, and would pile up.
         }
         self._request = core.compile_model(core.read_model(graph), "CPU", options).create_infer_request()
         self._lock = threading.Lock()

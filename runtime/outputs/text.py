@@ -1,11 +1,13 @@
 """Finds as text: JSON Lines and CSV."""
 
 import csv
+import io
 import json
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import TextIO
 
 from hullspot.core.detections import Detections
+from hullspot.core.errors import file_errors
 from hullspot.runtime.sources.frame import Frame
 
 _CSV_COLUMNS = (
@@ -15,11 +17,23 @@ _CSV_COLUMNS = (
 )
 
 
+class TextSink:
+    """A file or stream that is flushed after each frame, and whose errors name it."""
+
+    def __init__(self, file: TextIO, name: str) -> None:
+        self._file, self._name = file, name
+
+    def write(self, text: str) -> None:
+        with file_errors("write", self._name):
+            self._file.write(text)
+            self._file.flush()
+
+
 class JsonLinesWriter:
     """One line for each frame, with or without finds."""
 
-    def __init__(self, file: TextIO) -> None:
-        self._file = file
+    def __init__(self, sink: TextSink) -> None:
+        self._sink = sink
 
     def write(self, frame: Frame, found: Detections) -> None:
         detections = [
@@ -27,24 +41,26 @@ class JsonLinesWriter:
             for name, score, box, polygon in _rounded(found)
         ]
         when = {"frame": frame.index, "time_s": frame.time_s, "time_utc": frame.time_utc}
-        self._file.write(json.dumps({"source": frame.source, **when, "detections": detections}) + "\n")
-        self._file.flush()
+        self._sink.write(json.dumps({"source": frame.source, **when, "detections": detections}) + "\n")
 
 
 class CsvWriter:
     """One row for each find."""
 
-    def __init__(self, file: TextIO) -> None:
-        self._file, self._rows = file, csv.writer(file)
-        self._rows.writerow(_CSV_COLUMNS)
+    def __init__(self, sink: TextSink) -> None:
+        self._sink = sink
+        self._write_rows([_CSV_COLUMNS])
 
     def write(self, frame: Frame, found: Detections) -> None:
         where = (_as_text(frame.source), frame.index, frame.time_s, frame.time_utc)
-        self._rows.writerows(
+        self._write_rows(
             (*where, _as_text(name), score, *box, *(value for corner in polygon for value in corner), None)
             for name, score, box, polygon in _rounded(found)
         )
-        self._file.flush()
+
+    def _write_rows(self, rows: Iterable[Iterable[object]]) -> None:
+        csv.writer(text := io.StringIO()).writerows(rows)
+        self._sink.write(text.getvalue())
 
 
 def _rounded(found: Detections) -> Iterator[tuple[str, float, list[float], list[list[float]]]]:

@@ -1,63 +1,75 @@
-"""Image files, and the folders that hold them."""
+"""Image files."""
 
-import os
-from collections.abc import Iterator
+import io
+import re
+import warnings
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
-import cv2
 import numpy as np
+import simplejpeg
+from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
 
 from hullspot.core.errors import HullspotError, file_errors
 from hullspot.runtime.sources.frame import ArrayRaster, Frame
 
-IMAGE_SUFFIXES = (".jpg", ".jpeg", ".jfif", ".png", ".bmp", ".tif", ".tiff", ".webp", ".jp2")
-PICTURES_MARK = ".hullspot-pictures"  # lies in a folder of annotated pictures, which are no input
-_MAX_BYTES = 2**31 - 1
+_FORMATS = ("JPEG", "PNG", "BMP", "TIFF", "WEBP")
+# Cameras and editors write these quirks into JPEGs whose pixels are whole.
+_HARMLESS = re.compile(r" \d\d? extraneous bytes|Invalid SOS|JFIF|Adobe|bad ICC")
 
 
 def open_image(path: Path) -> Frame:
-    """Decode an 8-bit image, turned as its EXIF tag says."""
-    with file_errors("read", path):
-        if path.stat().st_size > _MAX_BYTES:
-            raise HullspotError(f"{path} is larger than 2 GiB, the limit for an image file. Split it.")
-        encoded = np.frombuffer(path.read_bytes(), np.uint8)
-    cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_SILENT)
-    try:
-        pixels = cv2.imdecode(encoded, cv2.IMREAD_COLOR | cv2.IMREAD_ANYDEPTH)
-    except cv2.error:
-        pixels = None
-    if pixels is None:
+    """Decode an 8-bit image, turned as its EXIF tag says. An alpha band is left out."""
+    with file_errors("read", path), path.open("rb") as file, warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        try:
+            return Frame(ArrayRaster(_decode(file, path)), str(path))
+        except UnidentifiedImageError as error:
+            raise HullspotError(
+                f"cannot decode {path}: it is damaged, or not an 8-bit grey or colour JPEG, PNG, BMP, TIFF or WebP."
+            ) from error
+        except Image.DecompressionBombError as error:
+            raise HullspotError(f"{path} has over 178 million pixels, the limit for one image. Split it.") from error
+        except (OSError, ValueError, SyntaxError, TypeError) as error:
+            raise HullspotError(f"cannot decode {path}: it is cut short or damaged ({error}).") from error
+
+
+def open_images(paths: Iterable[Path], on_error: Callable[[HullspotError], None]) -> Iterator[Frame]:
+    """Those that can be read."""
+    for path in paths:
+        try:
+            frame = open_image(path)
+        except HullspotError as error:
+            on_error(error)
+        else:
+            yield frame
+
+
+def _decode(file: io.BufferedReader, path: Path) -> np.ndarray:
+    image: Image.Image = Image.open(file, formats=_FORMATS)
+    # Pillow would quietly keep the top byte of deeper colour, which leaves a 12-bit scene black.
+    bits = np.max(image.getexif().get(ExifTags.Base.BitsPerSample, 8)) if image.format == "TIFF" else 8
+    if bits > 8 or (image.format == "PNG" and ";16" in str(getattr(image, "tile", ""))):
         raise HullspotError(
-            f"cannot decode {path}: it is cut short, damaged, over 2^30 pixels, "
-            "or not a JPEG, PNG, BMP, TIFF, WebP or JPEG 2000 picture."
-        )
-    if pixels.dtype != np.uint8:
-        raise HullspotError(
-            f"{path} has {pixels.dtype} pixels, and only 8-bit images are read. "
+            f"{path} has more than 8 bits in each band, and only 8-bit images are read. "
             "Stretch it first, for example with gdal_translate -ot Byte -scale."
         )
-    return Frame(ArrayRaster(cv2.cvtColor(pixels, cv2.COLOR_BGR2RGB, dst=pixels)), str(path))
+    if image.format in ("JPEG", "MPO"):
+        file.seek(0)
+        pixels = _decode_jpeg(file.read())
+        if image.getexif().get(ExifTags.Base.Orientation, 1) == 1:
+            return pixels
+        tags, image = image.info, Image.fromarray(pixels)
+        image.info = tags
+    ImageOps.exif_transpose(image, in_place=True)
+    return np.asarray(image if image.mode in ("RGB", "L") else image.convert("RGB"))
 
 
-def list_images(source: Path) -> list[Path]:
-    """A file itself, or the images in a folder and its sub-folders, in order of name."""
-    with file_errors("read", source):
-        if not source.is_dir():
-            source.stat()
-            return [source]
-    if not (images := list(_walk(source, set()))):
-        raise HullspotError(f"{source} holds no images ({', '.join(IMAGE_SUFFIXES)}).")
-    return images
-
-
-def _walk(folder: Path, visited: set[Path]) -> Iterator[Path]:
-    visited.add(folder.resolve())
-    with file_errors("read", folder), os.scandir(folder) as listing:
-        entries = sorted((entry.name, entry.is_dir()) for entry in listing if not entry.name.startswith("."))
-    for name, is_folder in entries:
-        path = folder / name
-        if not is_folder:
-            if path.suffix.lower() in IMAGE_SUFFIXES:
-                yield path
-        elif path.resolve() not in visited and not os.path.lexists(path / PICTURES_MARK):
-            yield from _walk(path, visited)
+def _decode_jpeg(content: bytes) -> np.ndarray:
+    """Pillow and OpenCV would pass over damage in the middle of a file, and give wrong pixels."""
+    try:
+        return simplejpeg.decode_jpeg(content, strict=True)
+    except ValueError as error:
+        if not _HARMLESS.search(str(error)):
+            raise
+        return simplejpeg.decode_jpeg(content, strict=False)

@@ -16,8 +16,9 @@ from hullspot.core.geometry import bounds, corners_of_xyxy, iou_matrix, place
 from hullspot.labels.coco import read_coco
 from hullspot.labels.labels import Label, LabelledImage, Labels
 from hullspot.runtime.resampling import resample
+from hullspot.runtime.sources.folders import list_images
 from hullspot.runtime.sources.frame import read_all
-from hullspot.runtime.sources.images import list_images, open_image
+from hullspot.runtime.sources.images import open_image
 from hullspot.train.base import TrainSettings, train_base
 from hullspot.train.data.objects import Objects, rounded_square
 from hullspot.train.data.pasting import blend, cut_out, is_clear
