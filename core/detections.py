@@ -25,7 +25,7 @@ class Detections:
     def __len__(self) -> int:
         return len(self.scores)
 
-    def __getitem__(self, chosen: int | slice | np.ndarray | list[int]) -> "Detections":
+    def __getitem__(self, chosen: int | np.integer | slice | np.ndarray | list[int]) -> "Detections":
         if isinstance(chosen, int | np.integer):
             chosen = [int(chosen)]
         return Detections(

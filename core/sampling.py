@@ -3,7 +3,13 @@
 from collections.abc import Sequence
 from typing import TypeVar
 
+import numpy as np
+
 T = TypeVar("T")
+
+
+def pick(items: Sequence[T], rng: np.random.Generator) -> T:
+    return items[int(rng.integers(len(items)))]
 
 
 def spread_out(items: Sequence[T], most: int) -> list[T]:

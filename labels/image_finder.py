@@ -32,7 +32,8 @@ class ImageFinder:
         for name in names:
             parts = tuple(part for part in name.strip().replace("\\", "/").split("/") if part not in ("", "."))
             by_folder[parts[:-1]][name] = parts
-        paths, owners = {}, {}
+        paths: dict[str, Path] = {}
+        owners: dict[Path, str] = {}
         for folder, members in by_folder.items():
             for name, path in self._find_together(folder, members).items():
                 if (other := owners.setdefault(path, name)) not in members:

@@ -51,7 +51,8 @@ def run_demo(folder: Path) -> str:
 
 def write_harbours(folder: Path, name: str, harbours: list[Harbour], most: tuple[int, ...] | None = None) -> Path:
     """Write the pictures and a COCO file, which labels every ship or at most so many in each picture."""
-    images, annotations = [], []
+    images: list[dict[str, object]] = []
+    annotations: list[dict[str, object]] = []
     for number, harbour in enumerate(harbours, 1):
         file_name = f"{name}/harbour-{number}.jpg"
         write_whole(folder / file_name, cv2.imencode(".jpg", harbour.pixels[..., ::-1])[1].tobytes())

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from hullspot.core.sampling import pick
 from hullspot.train.data.colours import degrade, recolour
 from hullspot.train.data.crops import Crop, random_crop
 from hullspot.train.data.inventions import invent_kind
@@ -45,14 +46,14 @@ class EpisodeSampler:
             if donor.objects.shaped[index] and donor.objects.lengths[index] < CROP_PX / 2:
                 paste(crop, cut_out(donor.pixels, donor.objects[[index]], rng.uniform(1.5, 4)), _ZOOMS, rng)
         for _ in range(rng.integers(1, 4) if rng.random() < 0.4 else 0):
-            paste(crop, kinds[rng.integers(len(kinds))], _ZOOMS, rng)
+            paste(crop, pick(kinds, rng), _ZOOMS, rng)
         crop.pixels = degrade(recolour(crop.pixels, rng), rng)
         return crop
 
     def _any_scene(self, rng: np.random.Generator) -> Scene:
         """Mostly one that the teacher has described."""
         scenes = self._guided if self._guided and rng.random() < 0.8 else self._scenes
-        return scenes[rng.integers(len(scenes))]
+        return pick(scenes, rng)
 
     def _pick(self, rng: np.random.Generator) -> tuple[Scene, int]:
         return self._objects[int(np.searchsorted(self._cumulative[:-1], rng.random()))]

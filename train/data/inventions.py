@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 
 from hullspot.core.geometry import DRAWING_SHIFT, bounds, drawing_points
+from hullspot.core.sampling import pick
 from hullspot.train.data.colours import recolour
 from hullspot.train.data.objects import Objects, rounded_square
 from hullspot.train.data.pasting import Cutout
@@ -26,7 +27,7 @@ def invent_kind(class_id: int, scenes: Sequence[Scene], rng: np.random.Generator
     alpha = np.zeros((height, width), np.uint8)
     points = drawing_points(silhouette)
     cv2.fillPoly(alpha, [points], (255,), cv2.LINE_AA, shift=DRAWING_SHIFT)
-    pixels = _surface(scenes[rng.integers(len(scenes))].pixels, (width, height), rng)
+    pixels = _surface(pick(scenes, rng).pixels, (width, height), rng)
     if rng.random() < 0.3:
         cv2.polylines(pixels, [points], True, _paint(rng), 2, cv2.LINE_AA, shift=DRAWING_SHIFT)
     softness = rng.uniform(0.4, 0.9)

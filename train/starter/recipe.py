@@ -13,6 +13,7 @@ import cv2
 import numpy as np
 
 from hullspot.core.geometry import bounds, corners_of_xyxy, iou_matrix, place
+from hullspot.core.sampling import pick
 from hullspot.labels.coco import read_coco
 from hullspot.labels.labels import Label, LabelledImage, Labels
 from hullspot.runtime.resampling import resample
@@ -58,7 +59,7 @@ def hull_scenes(data: Path, waters: Labels, folder: Path) -> Labels:
     folder.mkdir(parents=True, exist_ok=True)
     images = []
     for number in range(_HULL_SCENES):
-        water = waters.images[rng.integers(len(waters.images))]
+        water = pick(waters.images, rng)
         pixels, labels = read_all(water.open()), list(water.labels)
         for _ in range(4):
             _moor(pixels, labels, hulls, rng)
@@ -73,7 +74,7 @@ def _moor(pixels: np.ndarray, labels: list[Label], hulls: list[np.ndarray], rng:
     for _ in range(rng.choice([1, 1, 1, 2, 3])):
         sides = np.round([length * rng.uniform(0.85, 1.15), length / rng.uniform(3.5, 7.5)])
         outline = place(rounded_square(3.5), sides[None] / 2, sides[None], np.zeros(1))[0]
-        chip = resample(hulls[rng.integers(len(hulls))], *sides.astype(int).tolist())
+        chip = resample(pick(hulls, rng), *sides.astype(int).tolist())
         cutout = cut_out(chip, Objects.single(0, bounds(outline), outline), 1.0)
         matrix = similarity(cutout.objects.centres[0], centre, 1.0, angle, rng.random() < 0.5)
         hull = cutout.objects.moved(matrix)

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from hullspot.core.sampling import spread_out
+from hullspot.core.sampling import pick, spread_out
 from hullspot.train.data.scenes import Scene
 from hullspot.train.data.warps import similarity, warp
 from hullspot.train.teacher import PATCH_PX, Teacher
@@ -80,7 +80,7 @@ def _plain_places(lesson: Lesson, lengths: Sequence[float], rng: np.random.Gener
     """Boxes of the shots' sizes at random, on what is known to be background."""
     places: list[Place] = []
     for _ in range(10 * _PLAIN_CHIPS):
-        scene = lesson.scenes[rng.integers(len(lesson.scenes))]
+        scene = pick(lesson.scenes, rng)
         centre, half = rng.uniform(0, scene.pixels.shape[1::-1]), rng.choice(lengths) * rng.uniform(0.3, 0.7)
         if scene.is_background(np.concatenate([centre - half / 2, centre + half / 2])):
             places.append((scene, np.concatenate([centre - half, centre + half])))

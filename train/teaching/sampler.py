@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from hullspot.core.sampling import pick
 from hullspot.runtime.tiling import padded
 from hullspot.train.data.colours import degrade, recolour
 from hullspot.train.data.crops import Crop, random_crop
@@ -52,15 +53,15 @@ class TeachingSampler:
         return _NEAR_ZOOMS if self._rng.random() < 0.65 else _FAR_ZOOMS
 
     def _example(self) -> tuple[Scene, int]:
-        examples = self._by_class[self._rng.integers(len(self._by_class))]
-        return examples[self._rng.integers(len(examples))]
+        examples = pick(self._by_class, self._rng)
+        return pick(examples, self._rng)
 
     def _backdrop(self) -> tuple[Scene, np.ndarray | None]:
         rng, lesson = self._rng, self._lesson
         if self._confusers and rng.random() < 0.35:
-            return self._confusers[rng.integers(len(self._confusers))]
+            return pick(self._confusers, rng)
         scenes = lesson.backgrounds if lesson.backgrounds and rng.random() < 0.55 else lesson.scenes
-        return scenes[rng.integers(len(scenes))], None
+        return pick(scenes, rng), None
 
     def _cutout(self, scene: Scene, index: int) -> Cutout:
         shot = scene.objects[[index]]

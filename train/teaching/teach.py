@@ -8,6 +8,7 @@ import torch
 
 from hullspot.core.errors import HullspotError
 from hullspot.core.progress import with_progress
+from hullspot.core.sampling import pick
 from hullspot.labels.labels import LabelledImage, Labels
 from hullspot.train.checkpoint import Checkpoint
 from hullspot.train.classes import describe_classes, scale_of
@@ -68,7 +69,7 @@ def _calibration_tiles(lesson: Lesson, rng: np.random.Generator) -> np.ndarray:
     examples, scenes = all_examples(lesson.scenes), [*lesson.scenes, *lesson.backgrounds]
     shots = [examples[tile * len(examples) // _SHOT_TILES] for tile in range(_SHOT_TILES)]
     places = [(scene, scene.objects[[index]].xyxy[0]) for scene, index in shots]
-    places += [(scenes[rng.integers(len(scenes))], None) for _ in range(_OTHER_TILES)]
+    places += [(pick(scenes, rng), None) for _ in range(_OTHER_TILES)]
     return np.stack([random_crop(scene, focus, _TILE_PX, (0.7, 1.4), rng).pixels for scene, focus in places])
 
 
