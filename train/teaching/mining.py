@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+import cv2
 import numpy as np
 
 from hullspot.core.detections import Detections
@@ -78,18 +79,22 @@ def _unlabelled_finds(detect: Pipeline, scenes: Sequence[Scene]) -> list[_Find]:
 
 
 def _settle(scene: Scene, opinions: Sequence[tuple[Detections, np.ndarray]]) -> Scene:
-    """What is like a shot becomes an example, what is unlike all is background, and the rest stays unknown."""
-    height, width = scene.pixels.shape[:2]
-    known = np.ones((max(1, round(height / STRIDE)), max(1, round(width / STRIDE))), np.uint8)
-    objects = scene.objects
-    for found, likeness in opinions:
+    """What is like a shot becomes an example, what is unlike all is background, and the rest is unknown."""
+    assert scene.known is not None
+    size = np.array(scene.pixels.shape[1::-1])
+    cells = np.maximum(np.round(size / STRIDE), 1).astype(int)
+    known, objects = cv2.resize(scene.known, cells.tolist(), interpolation=cv2.INTER_NEAREST), scene.objects
+    # Where a doubtful find overlaps a rejected one, the doubt wins.
+    for found, likeness in sorted(opinions, key=lambda opinion: opinion[1].max() >= _UNLIKE):
         class_id, xyxy = int(found.class_ids[0]), found.xyxy[0]
-        inside = shared_upright_area(xyxy, objects.xyxy) / np.minimum(
-            sizes_of_xyxy(xyxy).prod(), sizes_of_xyxy(objects.xyxy).prod(1)
-        )
         agreed = likeness.argmax() == class_id and likeness[class_id] > _LIKE and found.scores[0] > _SURE_SCORE
-        if agreed and (inside < 0.6).all():
+        if agreed and _stands_apart(xyxy, objects):
             objects = Objects.concatenate([objects, fit_shape(class_id, xyxy, found.corners)])
-        elif likeness.max() >= _UNLIKE:
-            fill(known, corners_of_xyxy(xyxy) * known.shape[::-1] / (width, height), 0)
+        else:
+            fill(known, corners_of_xyxy(xyxy) * cells / size, int(likeness.max() < _UNLIKE))
     return replace(scene, objects=objects, known=known)
+
+
+def _stands_apart(xyxy: np.ndarray, objects: Objects) -> bool:
+    smaller = np.minimum(sizes_of_xyxy(xyxy).prod(), sizes_of_xyxy(objects.xyxy).prod(1))
+    return bool((shared_upright_area(xyxy, objects.xyxy) < 0.6 * smaller).all())
