@@ -2,7 +2,7 @@
 
     python -m benches.accuracy --data DIR [ROW ...] [--split val --draws 0]
 
-Results are kept in --work, and a row that is there is not run again.
+Results are kept in --work, under the commit, and a row that is there is not run again.
 """
 
 import argparse
@@ -108,10 +108,17 @@ def main() -> None:
     arguments = parser.parse_args()
     print(f"{hardware()}; split: {arguments.split}; draws: {arguments.draws}\n")
     print("| row | AP50 | range | 11-point | INT8 cost | ms per image | teach (s) | teach (MB) |\n" + "|---" * 8 + "|")
+    work = (
+        arguments.work.resolve()
+        / subprocess.check_output(["git", "describe", "--always", "--dirty"], text=True).strip()
+    )
     for name in arguments.rows:
+        if not (arguments.data / "tasks" / ROWS[name].task / f"{arguments.split}.json").exists():
+            print(f"{name} has no {arguments.split} split.", file=sys.stderr)
+            continue
         draws = []
         for draw in arguments.draws:
-            record = arguments.work.resolve() / f"{name}-{arguments.split}-{draw}.json"
+            record = work / f"{name}-{arguments.split}-{draw}.json"
             if not record.exists():
                 figures = measure(
                     ROWS[name], draw, arguments.split, arguments.data.resolve(), record.with_suffix(".onnx")

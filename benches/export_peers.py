@@ -2,7 +2,7 @@
 
     python export_peers.py FOLDER FRAME.png
 
-The networks are untrained, with 10 classes: their time does not depend on their weights.
+The networks are untrained, with 10 classes, and end before any selection of boxes.
 """
 
 import os

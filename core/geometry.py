@@ -91,6 +91,12 @@ def shared_upright_area(a_xyxy: np.ndarray, b_xyxy: np.ndarray) -> np.ndarray:
     return np.maximum(extent[..., 0], 0) * np.maximum(extent[..., 1], 0)
 
 
+def upright_iou(a_xyxy: np.ndarray, b_xyxy: np.ndarray) -> np.ndarray:
+    """Intersection over union of upright boxes, broadcast over leading axes."""
+    shared = shared_upright_area(a_xyxy, b_xyxy)
+    return shared / np.maximum(sizes_of_xyxy(a_xyxy).prod(-1) + sizes_of_xyxy(b_xyxy).prod(-1) - shared, 1e-12)
+
+
 def iou_matrix(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     """Intersection over union of convex polygons: [N, points, 2] and [M, points, 2] -> [N, M]."""
     shared = shared_upright_area(bounds(a)[:, None], bounds(b)).astype(np.float64)

@@ -14,5 +14,9 @@ def pick(items: Sequence[T], rng: np.random.Generator) -> T:
 
 def spread_out(items: Sequence[T], most: int) -> list[T]:
     """At most so many of the items, evenly spaced."""
-    count = min(most, len(items))
-    return [items[index * len(items) // count] for index in range(count)]
+    return exactly(items, min(most, len(items)))
+
+
+def exactly(items: Sequence[T], count: int) -> list[T]:
+    """So many of the items, evenly spaced, and repeated if they are too few."""
+    return [items[(2 * index + 1) * len(items) // (2 * count)] for index in range(count)]

@@ -14,6 +14,7 @@ from hullspot.runtime.backends.onnxruntime_cpu import OnnxRuntimeBackend
 
 _QUANTISED_PARTS = ("/backbone/", "/neck/")  # The head is cheap, and its outputs need their full precision.
 _SEARCH_TILES = 6
+_HELD_OUT = 4  # One tile in so many sets no range, so that the check also sees values that are clipped.
 
 
 @dataclass(frozen=True)
@@ -37,7 +38,7 @@ class Quantised:
 def quantise(model: onnx.ModelProto, tiles: np.ndarray, reference: Outputs, tolerance: Tolerance) -> Quantised:
     """Calibrate on the tiles. While the result strays too far from `reference`, its worst block stays float."""
     block_of = {node.name: _block(node.name) for node in model.graph.node if _can_be_int8(node)}
-    grids = _calibrate(model, block_of, tiles)
+    grids = _calibrate(model, block_of, tiles[np.arange(len(tiles)) % _HELD_OUT > 0])
 
     def attempt(float_blocks: Collection[str], part: slice = slice(None)) -> Quantised:
         candidate = with_pairs(model, {name for name, block in block_of.items() if block not in float_blocks}, grids)

@@ -6,7 +6,7 @@ import numpy as np
 
 from hullspot.core.box_code import decode_boxes
 from hullspot.core.errors import HullspotError
-from hullspot.core.geometry import shared_upright_area, sizes_of_xyxy
+from hullspot.core.geometry import upright_iou
 
 EXACT = 1e-4
 Outputs = tuple[np.ndarray, np.ndarray]
@@ -29,8 +29,7 @@ class Drift:
             return Drift(np.inf, np.inf, np.inf)
         cells = noticed.any(1)
         a, b = (decode_boxes(np.moveaxis(code, 1, -1)[cells])[0] for _, code in (reference, candidate))
-        shared = shared_upright_area(a, b)
-        iou = shared / np.maximum(sizes_of_xyxy(a).prod(1) + sizes_of_xyxy(b).prod(1) - shared, 1e-9)
+        iou = upright_iou(a, b)
         weights = strength.max(1)[cells] ** 2 + 1e-12
         score_error = np.average(errors[0][noticed], weights=strength[noticed] ** 2 + 1e-12)
         return Drift(worst, float(score_error), float(1 - np.average(iou, weights=weights)))

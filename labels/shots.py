@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from hullspot.core.geometry import corners_of_xyxy, iou_matrix
+from hullspot.core.geometry import upright_iou
 from hullspot.core.metadata import ClassInfo, ModelInfo
 from hullspot.core.sampling import spread_out
 from hullspot.labels.labels import Label, LabelledImage, Labels, class_key
@@ -68,6 +68,6 @@ def _score(detect: Pipeline, raster: Raster, shot: Label, scale: float) -> float
     reach = np.round(shot.xyxy + np.array([-1, -1, 1, 1]) * _CONTEXT_PX / scale)
     window = Window(*np.clip(reach, 0, raster.extent.xyxy[2:] * 2).astype(int).tolist())
     found = detect(ArrayRaster(raster.read(window, window.width, window.height)))
-    overlaps = iou_matrix(corners_of_xyxy(found.xyxy + window.xyxy[:2] * 2), corners_of_xyxy(shot.xyxy)[None])[:, 0]
+    overlaps = upright_iou(found.xyxy + window.xyxy[:2] * 2, shot.xyxy)
     own = np.array([class_key(name) == class_key(shot.name) for name in found.names], bool)
     return float(found.scores[own & (overlaps >= 0.5)].max(initial=0))

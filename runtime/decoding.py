@@ -7,8 +7,13 @@ from hullspot.core.detections import Detections
 from hullspot.runtime.suppression import suppress
 
 
-def decode_tile(scores: np.ndarray, code: np.ndarray, thresholds: np.ndarray, classes: tuple[str, ...]) -> Detections:
-    """Finds in the tile's pixels, best first, from scores [classes, rows, columns] and boxes [9, rows, columns]."""
+def decode_tile(
+    scores: np.ndarray, code: np.ndarray, thresholds: np.ndarray, classes: tuple[str, ...], size: tuple[int, int]
+) -> Detections:
+    """Finds in the tile's pixels, best first, from scores [classes, rows, columns] and boxes [9, rows, columns].
+
+    `size` is the tile's width and height without its padding.
+    """
     grid = scores.shape[1:]
     scores = scores.reshape(len(scores), -1)
     cells = np.flatnonzero((scores >= thresholds[:, None]).any(0))
@@ -22,7 +27,8 @@ def decode_tile(scores: np.ndarray, code: np.ndarray, thresholds: np.ndarray, cl
     peaks = _unbeaten(cells[order], cell_code, grid)
     chosen = order[peaks]
     xyxy, corners = decode_boxes(cell_code[peaks].astype(np.float64))
-    found = Detections(xyxy, corners, best[chosen], passed[:, chosen].argmax(0), classes)
+    inside = ((cell_code[peaks, :2] >= 0) & (cell_code[peaks, :2] <= size)).all(1)
+    found = Detections(xyxy, corners, best[chosen], passed[:, chosen].argmax(0), classes)[inside]
     return found[suppress(found.corners, found.class_ids)]
 
 

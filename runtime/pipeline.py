@@ -55,11 +55,9 @@ class Pipeline:
     def _detect_in(self, raster: Raster, window: Window) -> Detections:
         width, height = window.scaled_size(self._scale)
         scores, code = self._backend.run(pad_tile(raster.read(window, width, height))[None])
-        found = decode_tile(scores[0], code[0], self._thresholds, self._names)
+        found = decode_tile(scores[0], code[0], self._thresholds, self._names, (width, height))
         if not len(found):
             return found
-        centres = (found.xyxy[:, :2] + found.xyxy[:, 2:]) / 2
-        found = found[((centres >= 0) & (centres <= (width, height))).all(1)]
         step, origin = (window.width / width, window.height / height), (window.left, window.top)
         return replace(found, xyxy=found.xyxy * (step * 2) + origin * 2, corners=found.corners * step + origin)
 

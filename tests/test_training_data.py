@@ -9,7 +9,7 @@ from hullspot.core.box_code import decode_boxes
 from hullspot.core.geometry import bounds, fill, iou_matrix
 from hullspot.train.data.crops import cut_crop, random_crop
 from hullspot.train.data.objects import IGNORED, Objects
-from hullspot.train.data.pasting import cut_out, paste
+from hullspot.train.data.pasting import cut_out, is_clear, paste
 from hullspot.train.data.scenes import Scene
 from hullspot.train.data.targets import make_batch
 from hullspot.train.losses import detection_loss
@@ -45,6 +45,16 @@ def test_pasted_objects_lie_under_their_labels(seed):
         fill(labelled, corners, 1)
     bright = crop.pixels.max(2) > 100
     assert (bright & (labelled > 0)).sum() / (bright | (labelled > 0)).sum() > 0.8
+
+
+def test_a_mirrored_object_is_not_pasted_over_another():
+    mirrored = scene().objects.moved(np.array([[-1.0, 0, 300], [0, 1, 0]]))
+    assert not is_clear(scene().objects, mirrored.corners[0])
+
+
+def test_an_object_that_is_mostly_out_of_view_is_no_example():
+    assert scene().objects.seen_in(300, 256).class_ids.tolist() == [0]
+    assert scene().objects.seen_in(140, 256).class_ids.tolist() == [IGNORED]
 
 
 def test_targets_peak_at_the_centre_and_decode_to_the_label():

@@ -27,7 +27,7 @@ from hullspot.train.data.targets import make_batch
 from hullspot.train.episodic import EpisodicLearner
 from hullspot.train.guides import add_guides
 from hullspot.train.model.detector import FewShotDetector
-from hullspot.train.optimising import Stepper, best_device
+from hullspot.train.optimising import Stepper, best_device, check_run
 from hullspot.train.torch_backend import TorchBackend
 
 _BATCH = 12
@@ -46,8 +46,7 @@ class TrainSettings:
     terms: str = ""  # of the training data
 
     def __post_init__(self) -> None:
-        if self.steps < 1 or self.seed < 0:
-            raise HullspotError("the steps must be at least 1, and the seed must not be negative.")
+        check_run(self.steps, self.seed)
 
 
 def train_base(

@@ -16,7 +16,10 @@ DEFAULT_THRESHOLD = 0.3
 def scale_of(labels: Labels) -> float:
     if not labels.classes:
         raise HullspotError(f"{labels.path} holds no boxes. Label at least one example.")
-    return working_scale(np.array([label.length_px for _, label in labels.examples()]))
+    lengths = defaultdict(list)
+    for _, label in labels.examples():
+        lengths[label.name].append(label.length_px)
+    return working_scale(lengths)
 
 
 def describe_classes(sets: Sequence[Labels]) -> tuple[ClassInfo, ...]:

@@ -16,10 +16,10 @@ def detection_loss(logits: Tensor, code: Tensor, batch: Batch) -> Tensor:
     total = (heat * balance).sum().clamp(min=len(logits))
     errors, iou = _box_errors(code.permute(0, 2, 3, 1)[inside], batch.code[owners], batch.shaped[owners])
     box = (errors * heat * balance).sum() / total
-    return 2.0 * class_loss(logits, batch, 0.4 + 0.6 * iou.detach(), 2 * balance) / total + box
+    return 2.0 * _class_loss(logits, batch, 0.4 + 0.6 * iou.detach(), 2 * balance) / total + box
 
 
-def class_loss(logits: Tensor, batch: Batch, quality: Tensor | float = 1.0, weights: Tensor | float = 1.0) -> Tensor:
+def _class_loss(logits: Tensor, batch: Batch, quality: Tensor, weights: Tensor) -> Tensor:
     """Quality focal loss (Li et al., 2020), summed. `quality` and `weights` are for the cells that have heat."""
     inside = batch.heat > 0
     logits = logits.float().permute(0, 2, 3, 1)

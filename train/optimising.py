@@ -23,6 +23,11 @@ def mixed_precision_type(device: torch.device) -> torch.dtype | None:
     return torch.bfloat16 if torch.cpu._is_avx512_bf16_supported() else None
 
 
+def check_run(steps: int, seed: int) -> None:
+    if steps < 1 or seed < 0:
+        raise HullspotError("the steps must be at least 1, and the seed must not be negative.")
+
+
 class Stepper:
     """Muon for the convolutions and Adam for the rest, with a warm-up and a decay over a known number of steps."""
 

@@ -4,12 +4,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from hullspot.core.geometry import shared_upright_area
 from hullspot.train.data.objects import IGNORED, Objects
-from hullspot.train.data.scenes import Scene, visible_shares
+from hullspot.train.data.scenes import Scene
 from hullspot.train.data.warps import log_uniform, similarity, source_points, warp
 from hullspot.train.model.neck import STRIDE
 
-_MIN_VISIBLE = 0.6
 MIN_LENGTH_PX = 5.0
 
 
@@ -30,10 +30,10 @@ def cell_centres(side_px: int) -> np.ndarray:
 
 def cut_crop(scene: Scene, matrix: np.ndarray, side_px: int) -> Crop:
     pixels = warp(scene.pixels, matrix, (side_px, side_px))
-    objects = scene.objects.moved(matrix)
-    shares = visible_shares(objects, pixels)
-    unclear = (shares < _MIN_VISIBLE) | (objects.lengths < MIN_LENGTH_PX)
-    objects = replace(objects, class_ids=np.where(unclear, IGNORED, objects.class_ids))[shares > 0]
+    middle, reach = source_points(matrix, np.full(2, side_px / 2)), side_px / np.hypot(*matrix[0, :2])
+    near = shared_upright_area(scene.objects.xyxy, np.concatenate([middle - reach, middle + reach])) > 0
+    objects = scene.objects[near].moved(matrix).seen_in(side_px, side_px)
+    objects = replace(objects, class_ids=np.where(objects.lengths < MIN_LENGTH_PX, IGNORED, objects.class_ids))
     places = source_points(matrix, cell_centres(side_px)) / scene.pixels.shape[1::-1]
     inside = ((places >= 0) & (places < 1)).all(-1)
     known = np.ones_like(inside) if scene.known is None else _look_up(scene.known, places).astype(bool) | ~inside

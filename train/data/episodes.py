@@ -8,7 +8,6 @@ from hullspot.core.sampling import pick
 from hullspot.train.data.colours import degrade, recolour
 from hullspot.train.data.crops import Crop, random_crop
 from hullspot.train.data.inventions import invent_kind
-from hullspot.train.data.objects import IGNORED
 from hullspot.train.data.pasting import Cutout, cut_out, paste
 from hullspot.train.data.scenes import Scene
 
@@ -25,7 +24,7 @@ class EpisodeSampler:
         self._classes, self._seed = classes, seed
         self._scenes = [scene for scenes in sets for scene in scenes]
         self._guided = [scene for scene in self._scenes if scene.guide is not None]
-        self._objects = [(scene, index) for scene in self._scenes for index in _examples(scene)]
+        self._objects = [(scene, index) for scene in self._scenes for index in scene.examples]
         weights = np.concatenate([_balanced_weights(scenes, classes) for scenes in sets])
         self._cumulative = np.cumsum(weights / weights.sum())
 
@@ -59,13 +58,9 @@ class EpisodeSampler:
         return self._objects[int(np.searchsorted(self._cumulative[:-1], rng.random()))]
 
 
-def _examples(scene: Scene) -> list[int]:
-    return np.flatnonzero(scene.objects.class_ids != IGNORED).tolist()
-
-
 def _balanced_weights(scenes: Sequence[Scene], classes: int) -> np.ndarray:
     """How often to centre on each object of one label file: rare classes and sparse scenes get more turns."""
-    each = [scene.objects.class_ids[_examples(scene)] for scene in scenes]
+    each = [scene.objects.class_ids[scene.examples] for scene in scenes]
     class_ids = np.concatenate(each)
     weights = np.concatenate([np.bincount(ids)[ids] ** -0.5 for ids in each])
     share = np.bincount(class_ids, minlength=classes) ** 0.25

@@ -1,14 +1,16 @@
 """The objects in a training picture."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
-from hullspot.core.geometry import bounds, corners_of_xyxy, enclosing_rectangle, sizes_of_xyxy
+from hullspot.core.geometry import bounds, corners_of_xyxy, enclosing_rectangle, shared_upright_area, sizes_of_xyxy
 
 IGNORED = -1  # in place of a class: neither an example nor background
 OUTLINE_POINTS = 24
+_MIN_VISIBLE = 0.6
 _TURNS = np.linspace(0, 2 * np.pi, OUTLINE_POINTS, endpoint=False)
 _DIRECTIONS = np.column_stack([np.cos(_TURNS), np.sin(_TURNS)])
 
@@ -26,7 +28,7 @@ class Objects:
     def __getitem__(self, chosen: np.ndarray | list[int]) -> "Objects":
         return Objects(self.outlines[chosen], self.corners[chosen], self.class_ids[chosen], self.shaped[chosen])
 
-    @property
+    @cached_property
     def xyxy(self) -> np.ndarray:
         return bounds(self.outlines)
 
@@ -41,7 +43,15 @@ class Objects:
     def moved(self, matrix: np.ndarray) -> "Objects":
         """The objects under an affine transform [2, 3]."""
         outlines, corners = (points @ matrix[:, :2].T + matrix[:, 2] for points in (self.outlines, self.corners))
+        if matrix[0, 0] * matrix[1, 1] < matrix[0, 1] * matrix[1, 0]:
+            corners = corners[:, [1, 0, 3, 2]]  # clockwise again, after a mirror
         return Objects(outlines, corners, self.class_ids, self.shaped)
+
+    def seen_in(self, width: int, height: int) -> "Objects":
+        """Those that reach into a picture. What is mostly outside it is no longer an example."""
+        xyxy = self.xyxy
+        shares = shared_upright_area(xyxy, np.array([0, 0, width, height])) / sizes_of_xyxy(xyxy).prod(1)
+        return replace(self, class_ids=np.where(shares < _MIN_VISIBLE, IGNORED, self.class_ids))[shares > 0]
 
     @staticmethod
     def single(class_id: int, xyxy: np.ndarray, shape: np.ndarray | None = None) -> "Objects":

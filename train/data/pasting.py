@@ -86,5 +86,5 @@ def _paste_at(crop: Crop, cutout: Cutout, matrix: np.ndarray, rng: np.random.Gen
     covered[covered] = cutout.alpha[places[covered][:, 1], places[covered][:, 0]] > 64
     crop.known |= covered
     crop.guided &= ~covered
-    crop.objects = Objects.concatenate([crop.objects, objects])
+    crop.objects = Objects.concatenate([crop.objects, objects.seen_in(side, side)])
     return True

@@ -1,14 +1,28 @@
 """The working scale: how many network pixels a source pixel becomes."""
 
+from collections.abc import Mapping, Sequence
+
 import numpy as np
+
+from hullspot.core.errors import HullspotError
 
 _TYPICAL_PX = (28.0, 52.0)  # The network is at its best when the median object is this long,
 _LARGE_PX = 192.0  # and sees the whole of an object up to this length.
+_CLASS_PX = (14.0, 224.0)  # Each class's median should lie within these lengths,
+_POSSIBLE_PX = (6.0, 320.0)  # and must lie within these.
 _LIMITS = (1 / 64, 4.0)
 
 
-def working_scale(lengths_px: np.ndarray) -> float:
-    """The scale nearest to 1 at which objects of these lengths suit the network."""
-    median, large = np.percentile(lengths_px, [50, 95])
+def working_scale(lengths_px: Mapping[str, Sequence[float]]) -> float:
+    """The scale nearest to 1 at which the objects of every class suit the network."""
+    median, large = np.percentile(np.concatenate([np.array(each) for each in lengths_px.values()]), [50, 95])
     scale = min(np.clip(median, *_TYPICAL_PX) / median, _LARGE_PX / large)
-    return float(f"{np.clip(scale, *_LIMITS):.2g}")
+    medians = {name: float(np.median(lengths)) for name, lengths in lengths_px.items()}
+    small, big = min(medians, key=medians.__getitem__), max(medians, key=medians.__getitem__)
+    scale = np.clip(min(max(scale, _CLASS_PX[0] / medians[small]), _CLASS_PX[1] / medians[big]), *_LIMITS)
+    if medians[big] / medians[small] > _POSSIBLE_PX[1] / _POSSIBLE_PX[0]:
+        raise HullspotError(
+            f"no one scale suits both '{small}', at {medians[small]:.0f} px, and '{big}', at {medians[big]:.0f} px. "
+            "Make a model for each."
+        )
+    return float(f"{min(max(scale, _POSSIBLE_PX[0] / medians[small]), _LIMITS[1]):.2g}")

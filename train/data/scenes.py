@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from hullspot.core.errors import HullspotError
-from hullspot.core.geometry import shared_upright_area, sizes_of_xyxy
+from hullspot.core.geometry import shared_upright_area
 from hullspot.core.sampling import spread_out
 from hullspot.labels.labels import LabelledImage, class_key
 from hullspot.runtime.tiling import plan_windows
@@ -23,6 +23,11 @@ class Scene:
     # A map of any resolution that is 1 where what has no label is known to be background. None: everywhere.
     known: np.ndarray | None = None
     guide: np.ndarray | None = None  # [rows, columns, channels]: the teacher's features
+
+    @property
+    def examples(self) -> list[int]:
+        """The positions of the objects that have a class."""
+        return np.flatnonzero(self.objects.class_ids != IGNORED).tolist()
 
     def is_background(self, xyxy: np.ndarray) -> bool:
         """Whether all of an upright box is known to hold no object."""
@@ -51,7 +56,9 @@ def read_scenes(
         width, height = window.scaled_size(scale)
         x_scale, y_scale = width / window.width, height / window.height
         matrix = np.array([[x_scale, 0, -window.left * x_scale], [0, y_scale, -window.top * y_scale]])
-        yield Scene(np.array(raster.read(window, width, height)), objects[inside[window]].moved(matrix))
+        yield Scene(
+            np.array(raster.read(window, width, height)), objects[inside[window]].moved(matrix).seen_in(width, height)
+        )
 
 
 def hold(scenes: Iterable[Scene]) -> list[Scene]:
@@ -62,9 +69,3 @@ def hold(scenes: Iterable[Scene]) -> list[Scene]:
         if (size := size + scene.pixels.nbytes) > _MAX_BYTES:
             raise HullspotError("the labelled images pass 8 GiB at the working scale, which is the limit. Use fewer.")
     return held
-
-
-def visible_shares(objects: Objects, pixels: np.ndarray) -> np.ndarray:
-    """How much of each object's upright box lies inside the picture."""
-    xyxy = objects.xyxy
-    return shared_upright_area(xyxy, np.array([0, 0, pixels.shape[1], pixels.shape[0]])) / sizes_of_xyxy(xyxy).prod(1)

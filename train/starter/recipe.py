@@ -12,7 +12,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from hullspot.core.geometry import bounds, corners_of_xyxy, iou_matrix, place
+from hullspot.core.geometry import bounds, place, upright_iou
 from hullspot.core.sampling import pick
 from hullspot.labels.coco import read_coco
 from hullspot.labels.labels import Label, LabelledImage, Labels
@@ -48,7 +48,7 @@ def nwpu_with_outlines(data: Path) -> Labels:
 
 def _outlined(label: Label, outlines: list[np.ndarray]) -> Label:
     boxes = np.array([bounds(outline) for outline in outlines]).reshape(-1, 4)
-    overlaps = iou_matrix(corners_of_xyxy(label.xyxy)[None], corners_of_xyxy(boxes))[0]
+    overlaps = upright_iou(label.xyxy, boxes)
     return replace(label, outline=outlines[overlaps.argmax()]) if overlaps.max(initial=0) > 0.4 else label
 
 

@@ -79,8 +79,9 @@ def _chip(scene: Scene, xyxy: np.ndarray, zoom: float = 1.0, angle: float = 0.0,
 def _plain_places(lesson: Lesson, lengths: Sequence[float], rng: np.random.Generator) -> list[Place]:
     """Boxes of the shots' sizes at random, on what is known to be background."""
     places: list[Place] = []
+    scenes = lesson.backdrops()
     for _ in range(10 * _PLAIN_CHIPS):
-        scene = pick(lesson.scenes, rng)
+        scene = pick(scenes, rng)
         centre, half = rng.uniform(0, scene.pixels.shape[1::-1]), rng.choice(lengths) * rng.uniform(0.3, 0.7)
         if scene.is_background(np.concatenate([centre - half / 2, centre + half / 2])):
             places.append((scene, np.concatenate([centre - half, centre + half])))

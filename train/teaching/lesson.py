@@ -1,7 +1,10 @@
 """What there is to learn from: the shots in their scenes, and background."""
 
+import heapq
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import chain
 
 import numpy as np
 
@@ -12,11 +15,11 @@ from hullspot.core.sampling import spread_out
 from hullspot.labels.labels import LabelledImage, Labels, class_key
 from hullspot.train.classes import class_numbers
 from hullspot.train.data.crops import MIN_LENGTH_PX
-from hullspot.train.data.objects import IGNORED
-from hullspot.train.data.scenes import Scene, hold, read_scenes, visible_shares
+from hullspot.train.data.scenes import Scene, read_scenes
 
 _UNKNOWN = np.zeros((1, 1), np.uint8)
-_EMPTY_SCENES = 64  # Large images give about this many scenes without a shot, between them.
+_LABELLED_BYTES, _BACKGROUND_BYTES = 1200 << 20, 600 << 20
+_EMPTY_SCENES = 128  # Large images give about this many scenes without a shot, between them.
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,14 +28,13 @@ class Lesson:
     scenes: list[Scene]  # from the labelled images
     backgrounds: list[Scene]  # hold none of the classes
 
-
-def examples_in(scene: Scene) -> np.ndarray:
-    """The positions of the scene's objects that are examples, and mostly in view."""
-    return np.flatnonzero((scene.objects.class_ids != IGNORED) & (visible_shares(scene.objects, scene.pixels) > 0.5))
+    def backdrops(self) -> list[Scene]:
+        """The labelled scenes in which some background is known or, if there are none, all."""
+        return [scene for scene in self.scenes if scene.known is None or scene.known.any()] or self.scenes
 
 
 def all_examples(scenes: Sequence[Scene]) -> list[tuple[Scene, int]]:
-    return [(scene, index) for scene in scenes for index in examples_in(scene).tolist()]
+    return [(scene, index) for scene in scenes for index in scene.examples]
 
 
 def read_lesson(
@@ -43,13 +45,12 @@ def read_lesson(
     if len(backgrounds) > most_backgrounds:
         note(f"Using {most_backgrounds} of the {len(backgrounds)} background images, evenly spaced.")
     labelled = [image for image in labels.images if image.labels]
-    scenes = _read(
-        labelled + spread_out([image for image in labels.images if not image.labels], most_backgrounds), info
-    )
+    unlabelled = spread_out([image for image in labels.images if not image.labels], most_backgrounds)
+    scenes = _read(labelled + unlabelled, info, _LABELLED_BYTES)
     lesson = Lesson(
         info,
         scenes if exhaustive else [replace(scene, known=_UNKNOWN) for scene in scenes],
-        _read(spread_out(backgrounds, most_backgrounds), info),
+        _read(spread_out(backgrounds, most_backgrounds), info, _BACKGROUND_BYTES),
     )
     seen = {int(scene.objects.class_ids[index]) for scene, index in all_examples(scenes)}
     numbers = class_numbers(info.classes)
@@ -68,7 +69,19 @@ def _check_sizes(labels: Labels, scale: float) -> None:
             )
 
 
-def _read(images: Sequence[LabelledImage], info: ModelInfo) -> list[Scene]:
+def _read(images: Sequence[LabelledImage], info: ModelInfo, most_bytes: int) -> list[Scene]:
+    """The images' scenes. Past the budget, those go first that have no example, or only of well-stocked classes."""
     numbers, share = class_numbers(info.classes), max(1, _EMPTY_SCENES // max(len(images), 1))
     each = (read_scenes(image, info.scale, numbers, share) for image in with_progress(images, "reading"))
-    return hold(scene for scenes in each for scene in scenes)
+    heap: list[tuple[float, int, Scene]] = []
+    rng, size, count, stock = np.random.default_rng(0), 0, 0, Counter[int]()
+    for count, scene in enumerate(chain.from_iterable(each), 1):
+        stock.update(class_ids := set(scene.objects.class_ids[scene.examples].tolist()))
+        worth = 1 / min(stock[class_id] for class_id in class_ids) if class_ids else -rng.random()
+        heapq.heappush(heap, (worth, count, scene))
+        size += scene.pixels.nbytes
+        while size > most_bytes:
+            size -= heapq.heappop(heap)[2].pixels.nbytes
+    if len(heap) < count:
+        note(f"Using {len(heap)} of {count} pieces of the images, to stay within memory.")
+    return [scene for _, _, scene in sorted(heap, key=lambda entry: entry[1])]

@@ -7,10 +7,10 @@ import cv2
 import numpy as np
 
 from hullspot.core.detections import Detections
-from hullspot.core.geometry import corners_of_xyxy, fill, shared_upright_area, sizes_of_xyxy
+from hullspot.core.geometry import corners_of_xyxy, fill, shared_upright_area, sizes_of_xyxy, upright_iou
 from hullspot.runtime.pipeline import DetectSettings, Pipeline
 from hullspot.runtime.sources.frame import ArrayRaster
-from hullspot.train.data.objects import Objects
+from hullspot.train.data.objects import IGNORED, Objects
 from hullspot.train.data.scenes import Scene
 from hullspot.train.model.detector import FewShotDetector
 from hullspot.train.model.neck import STRIDE
@@ -42,7 +42,7 @@ def mine(model: FewShotDetector, lesson: Lesson, judge: Judge, rng: np.random.Ge
     detect = Pipeline(TorchBackend(model), replace(lesson.info, scale=1.0), DetectSettings(_MIN_SCORE))
     complete = [*lesson.backgrounds, *(scene for scene in lesson.scenes if scene.known is None)]
     confusers = [find.place for find in _unlabelled_finds(detect, _some(complete, rng))[:_CONFUSERS]]
-    searched = _some([scene for scene in lesson.scenes if scene.known is not None], rng)
+    searched = _some([scene for scene in lesson.backdrops() if scene.known is not None], rng)
     if not searched:
         return lesson, confusers
     judge.learn_background(confusers[:_JUDGED_CONFUSERS])
@@ -72,9 +72,10 @@ def _unlabelled_finds(detect: Pipeline, scenes: Sequence[Scene]) -> list[_Find]:
     for scene in scenes:
         found = detect(ArrayRaster(scene.pixels))
         found = found[sizes_of_xyxy(found.xyxy).min(1) > 2]
-        shared = shared_upright_area(found.xyxy[:, None], scene.objects.xyxy)
-        areas = sizes_of_xyxy(found.xyxy).prod(1)[:, None] + sizes_of_xyxy(scene.objects.xyxy).prod(1)
-        finds += [_Find(scene, found[index]) for index in np.flatnonzero((shared < 0.3 * (areas - shared)).all(1))]
+        crowds = scene.objects.xyxy[scene.objects.class_ids == IGNORED]
+        in_crowd = shared_upright_area(found.xyxy[:, None], crowds) > sizes_of_xyxy(found.xyxy).prod(1)[:, None] / 2
+        labelled = upright_iou(found.xyxy[:, None], scene.objects.xyxy) > 0.3
+        finds += [_Find(scene, found[index]) for index in np.flatnonzero(~labelled.any(1) & ~in_crowd.any(1))]
     return sorted(finds, key=lambda find: -find.found.scores[0])
 
 

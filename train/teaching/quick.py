@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from hullspot.core.sampling import spread_out
+from hullspot.core.sampling import exactly
 from hullspot.runtime.pipeline import pad_tile
 from hullspot.train.data.crops import random_crop
 from hullspot.train.data.scenes import Scene
@@ -33,11 +33,10 @@ def encode_shots(model: FewShotDetector, lesson: Lesson, rng: np.random.Generato
     prototypes = []
     for class_id in range(count):
         own = [(scene, index) for scene, index in examples if scene.objects.class_ids[index] == class_id]
-        views = np.linspace(0, len(own), max(8, _SUPPORT_VIEWS // max(count, 4)), endpoint=False).astype(int)
-        crops = [
-            random_crop(replace(scene, objects=shot), shot.xyxy[0], _SUPPORT_PX, (0.85, 1.2), rng)
-            for scene, shot in ((own[view][0], own[view][0].objects[[own[view][1]]]) for view in views)
-        ]
+        views, crops = max(8, _SUPPORT_VIEWS // max(count, 4)), []
+        for scene, index in exactly(own, views):
+            shot = scene.objects[[index]]
+            crops.append(random_crop(replace(scene, objects=shot), shot.xyxy[0], _SUPPORT_PX, (0.85, 1.2), rng))
         batch = make_batch(crops, model.vectors.device)
         pooled = pool_supports(model.eval().query(batch.pixels)[0], batch.heat, batch.owners, len(batch.class_ids))
         prototypes.append(pooled.sum(0) / max(len(pooled), 1))
@@ -50,8 +49,9 @@ def survey(model: FewShotDetector, lesson: Lesson, prototypes: Tensor) -> Lesson
     doubtful = [scene for scene in lesson.scenes if scene.known is not None]
     if not doubtful:
         return lesson
-    mean_px = np.mean([scene.pixels.size / 3 for scene in doubtful])
-    features = {scene: _features(model, scene) for scene in spread_out(doubtful, int(_SURVEYED_PX / mean_px))}
+    doubtful.sort(key=lambda scene: not scene.examples)
+    within = np.cumsum([scene.pixels.size / 3 for scene in doubtful]) <= _SURVEYED_PX
+    features = {scene: _features(model, scene) for scene in doubtful[: within.sum()]}
     cells = torch.cat([each[::2, ::2].flatten(0, 1) for each in features.values()])
     mean = cells.mean(0)
     spread = (cells - mean).T @ (cells - mean) / len(cells)
@@ -66,13 +66,14 @@ def survey(model: FewShotDetector, lesson: Lesson, prototypes: Tensor) -> Lesson
         unlike = ((features[scene] - mean) @ directions).amax(-1) < _ALIKE
         return replace(scene, known=cv2.erode(unlike.byte().cpu().numpy(), kernel))
 
-    return replace(lesson, scenes=[surveyed(scene) if scene in features else scene for scene in lesson.scenes])
+    useful = [scene for scene in lesson.scenes if scene in features or scene.examples]
+    return replace(lesson, scenes=[surveyed(scene) if scene in features else scene for scene in useful])
 
 
-def fit_vectors(model: FewShotDetector, sampler: TeachingSampler, batches: int = _FIT_BATCHES) -> None:
+def fit_vectors(model: FewShotDetector, sampler: TeachingSampler) -> None:
     """Move the model's reweighting vectors to where they best tell the classes from each other and from background."""
     features, targets, weights = (
-        torch.cat(parts) for parts in zip(*(_cells(model, sampler) for _ in range(batches)), strict=True)
+        torch.cat(parts) for parts in zip(*(_cells(model, sampler) for _ in range(_FIT_BATCHES)), strict=True)
     )
     weights /= targets.sum().clamp(min=1)
     start, prior = (model.vectors * model.head.presence).detach(), model.head.prior.detach()

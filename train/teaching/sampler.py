@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from hullspot.core.sampling import pick
+from hullspot.core.sampling import pick, spread_out
 from hullspot.runtime.tiling import padded
 from hullspot.train.data.colours import degrade, recolour
 from hullspot.train.data.crops import Crop, random_crop
@@ -23,12 +23,13 @@ class TeachingSampler:
     def __init__(self, lesson: Lesson, rng: np.random.Generator, confusers: Sequence[Place] = ()) -> None:
         """`confusers` are places that the model mistakes for a class."""
         self._lesson, self._rng, self._confusers = lesson, rng, confusers
-        examples = all_examples(lesson.scenes)
+        self._backdrops, examples = lesson.backdrops(), all_examples(lesson.scenes)
         by_class = defaultdict(list)
         for scene, index in examples:
             by_class[int(scene.objects.class_ids[index])].append((scene, index))
         self._by_class = list(by_class.values())
-        long_px = np.percentile([scene.objects[[index]].lengths[0] for scene, index in examples], 90)
+        some = (spread_out(own, 50) for own in self._by_class)
+        long_px = max(np.percentile([scene.objects[[index]].lengths[0] for scene, index in own], 75) for own in some)
         self.side_px = int(np.clip(padded(round(1.5 * long_px)), 160, 256))
         self.batch = _BATCH_PX // self.side_px**2
 
@@ -60,7 +61,7 @@ class TeachingSampler:
         rng, lesson = self._rng, self._lesson
         if self._confusers and rng.random() < 0.35:
             return pick(self._confusers, rng)
-        scenes = lesson.backgrounds if lesson.backgrounds and rng.random() < 0.55 else lesson.scenes
+        scenes = lesson.backgrounds if lesson.backgrounds and rng.random() < 0.55 else self._backdrops
         return pick(scenes, rng), None
 
     def _cutout(self, scene: Scene, index: int) -> Cutout:

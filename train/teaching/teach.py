@@ -6,9 +6,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 import torch
 
-from hullspot.core.errors import HullspotError
 from hullspot.core.progress import with_progress
-from hullspot.core.sampling import pick
+from hullspot.core.sampling import exactly, pick
 from hullspot.labels.labels import LabelledImage, Labels
 from hullspot.train.checkpoint import Checkpoint
 from hullspot.train.classes import describe_classes, scale_of
@@ -16,7 +15,7 @@ from hullspot.train.data.crops import random_crop
 from hullspot.train.data.targets import make_batch
 from hullspot.train.losses import detection_loss
 from hullspot.train.model.detector import FewShotDetector
-from hullspot.train.optimising import Stepper, best_device
+from hullspot.train.optimising import Stepper, best_device, check_run
 from hullspot.train.teacher import Teacher
 from hullspot.train.teaching.judge import Judge
 from hullspot.train.teaching.lesson import Lesson, all_examples, read_lesson
@@ -26,6 +25,7 @@ from hullspot.train.teaching.sampler import TeachingSampler
 from hullspot.train.teaching.shapes import with_shapes
 
 _MINING_AT = (0.15, 0.4, 0.65)  # shares of the steps
+_BACKBONE_RATE, _RATE, _CLASS_RATE = 4e-4, 1e-3, 3e-3
 _SHOT_TILES, _OTHER_TILES, _TILE_PX = 24, 8, 224
 
 
@@ -37,8 +37,7 @@ class TeachSettings:
     steps: int = 800
 
     def __post_init__(self) -> None:
-        if self.steps < 1 or self.seed < 0:
-            raise HullspotError("the steps must be at least 1, and the seed must not be negative.")
+        check_run(self.steps, self.seed)
 
     @property
     def most_backgrounds(self) -> int:
@@ -67,23 +66,29 @@ def teach_model(
 def _calibration_tiles(lesson: Lesson, rng: np.random.Generator) -> np.ndarray:
     """Unaltered pixels: mostly round the shots, where the activations that matter are, and some from anywhere."""
     examples, scenes = all_examples(lesson.scenes), [*lesson.scenes, *lesson.backgrounds]
-    shots = [examples[tile * len(examples) // _SHOT_TILES] for tile in range(_SHOT_TILES)]
-    places = [(scene, scene.objects[[index]].xyxy[0]) for scene, index in shots]
+    places = [(scene, scene.objects.xyxy[index]) for scene, index in exactly(examples, _SHOT_TILES)]
     places += [(pick(scenes, rng), None) for _ in range(_OTHER_TILES)]
     return np.stack([random_crop(scene, focus, _TILE_PX, (0.7, 1.4), rng).pixels for scene, focus in places])
 
 
 def _tune(model: FewShotDetector, lesson: Lesson, judge: Judge, steps: int, rng: np.random.Generator) -> None:
-    device = model.vectors.device
-    groups = [(model.backbone.parameters(), 4e-4), (model.neck.parameters(), 1e-3), (model.head.parameters(), 1e-3)]
-    stepper = Stepper([*groups, ([model.vectors], 1e-2)], steps, device)
+    device, head = model.vectors.device, model.head
+    # The vectors are tuned as their product with the shared reader, some of whose weights are nearly zero.
+    presence = head.presence.detach()
+    kernels = torch.nn.Parameter(model.vectors.detach() * presence)
+    rest = [*model.neck.parameters(), *head.boxes.parameters(), head.prior]
+    stepper = Stepper(
+        [(model.backbone.parameters(), _BACKBONE_RATE), (rest, _RATE), ([kernels], _CLASS_RATE)], steps, device
+    )
     sampler, mining_steps = TeachingSampler(lesson, rng), {round(share * steps) for share in _MINING_AT}
     for step in with_progress(range(steps), "tuning"):
         if step in mining_steps:
+            model.know(kernels / presence)
             mined, confusers = mine(model, lesson, judge, rng)
             sampler = TeachingSampler(mined, rng, confusers)
         batch = make_batch(sampler.crops(), device)
         with stepper.autocast():
             features, code = model.train().query(batch.pixels)
-            loss = detection_loss(model.head.class_logits(features, model.vectors), code, batch)
+            loss = detection_loss(head.class_logits(features, kernels / presence), code, batch)
         stepper.step(loss, step)
+    model.know(kernels / presence)
