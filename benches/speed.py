@@ -24,7 +24,7 @@ from hullspot.runtime.sources.frame import read_all
 from hullspot.runtime.sources.images import open_image
 
 SIDE_PX, THREADS = 640, 2
-_ROUNDS, _CALLS = 10, 10
+_WARM_UP, _ROUNDS, _CALLS = 30, 10, 10
 Contenders = dict[str, Callable[[], object]]
 
 
@@ -59,6 +59,9 @@ def peers(python: Path, frame: np.ndarray, folder: Path) -> Contenders:
 def race(contenders: Contenders) -> dict[str, np.ndarray]:
     """Each contender's 10th, 50th and 90th percentile, in ms."""
     seconds: dict[str, list[float]] = {name: [] for name in contenders}
+    for run in contenders.values():
+        for _ in range(_WARM_UP):
+            run()
     for _ in range(_ROUNDS):
         for name, run in contenders.items():
             time.sleep(0.15)  # The last contender's threads spin for a while before they sleep.

@@ -9,7 +9,8 @@ import numpy as np
 from hullspot.export.activity import Activity
 
 Grid = tuple[np.ndarray, np.ndarray]  # the step and the zero point
-PIXEL_GRID = np.array(1.0), np.array(0, np.uint8)
+# Every pixel keeps its value. At a step of exactly 1, OpenVINO drops the pair and runs the first layer in float.
+PIXEL_GRID = np.array(1.0001), np.array(0, np.uint8)
 # x86 without VNNI sums pairs of products in 16 bits, which 8-bit weights overflow. Depth-wise kernels widen first.
 _DENSE_STEPS, _DEPTHWISE_STEPS = 64, 127
 _STRETCHES = np.linspace(1, 1.1, 24, dtype=np.float32)
