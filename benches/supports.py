@@ -16,7 +16,7 @@ from hullspot.runtime.pipeline import DetectSettings, Pipeline
 from hullspot.train.checkpoint import STARTER, Checkpoint
 from hullspot.train.classes import describe_classes, scale_of
 from hullspot.train.teaching.lesson import read_lesson
-from hullspot.train.teaching.quick import encode_shots
+from hullspot.train.teaching.survey import encode_shots
 from hullspot.train.torch_backend import TorchBackend
 
 

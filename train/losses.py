@@ -6,6 +6,8 @@ from torch.nn import functional
 
 from hullspot.train.data.targets import Batch
 
+_MINED_BOX = 0.1  # Learning from its own boxes, a model would confirm its own faults.
+
 
 def detection_loss(logits: Tensor, code: Tensor, batch: Batch) -> Tensor:
     """For class logits [B, classes, H, W] and box codes [B, 9, H, W]."""
@@ -15,7 +17,8 @@ def detection_loss(logits: Tensor, code: Tensor, batch: Batch) -> Tensor:
     balance = heat.new_zeros(len(batch.class_ids)).index_add(0, owners, heat)[owners].rsqrt()
     total = (heat * balance).sum().clamp(min=len(logits))
     errors, iou = _box_errors(code.permute(0, 2, 3, 1)[inside], batch.code[owners], batch.shaped[owners])
-    box = (errors * heat * balance).sum() / total
+    box_weights = heat * balance * torch.where(batch.drawn[owners], 1, _MINED_BOX)
+    box = (errors * box_weights).sum() / box_weights.sum().clamp(min=len(logits))
     return 2.0 * _class_loss(logits, batch, 0.4 + 0.6 * iou.detach(), 2 * balance) / total + box
 
 

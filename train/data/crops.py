@@ -7,7 +7,7 @@ import numpy as np
 from hullspot.core.geometry import shared_upright_area
 from hullspot.train.data.objects import IGNORED, Objects
 from hullspot.train.data.scenes import Scene
-from hullspot.train.data.warps import log_uniform, similarity, source_points, warp
+from hullspot.train.data.warps import log_uniform, random_angle, similarity, source_points, warp
 from hullspot.train.model.neck import STRIDE
 
 MIN_LENGTH_PX = 5.0
@@ -58,8 +58,7 @@ def random_crop(
     centre = np.clip(anchor + rng.uniform(-1, 1, 2) * min(slack, side_px / zoom), margin, size - margin)
     centre = np.clip(centre, anchor - slack, anchor + slack)
     # An upright box says nothing of the same object turned, except by right angles.
-    any_angle = scene.objects.shaped[scene.objects.class_ids != IGNORED].all() and rng.random() < 0.7
-    angle = rng.uniform(0, 2 * np.pi) if any_angle else rng.integers(4) * np.pi / 2
+    angle = random_angle(rng, right_only=not scene.objects.shaped[scene.objects.class_ids != IGNORED].all())
     return cut_crop(scene, similarity(centre, np.full(2, side_px / 2), zoom, angle, rng.random() < 0.5), side_px)
 
 

@@ -1,7 +1,7 @@
 """The objects in a training picture."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 
 import numpy as np
@@ -21,12 +21,13 @@ class Objects:
     corners: np.ndarray  # [N, 4, 2], the oriented boxes
     class_ids: np.ndarray  # [N]
     shaped: np.ndarray  # [N], false where only the upright box is known
+    drawn: np.ndarray  # [N], false where the box is the model's own
 
     def __len__(self) -> int:
         return len(self.class_ids)
 
     def __getitem__(self, chosen: np.ndarray | list[int]) -> "Objects":
-        return Objects(self.outlines[chosen], self.corners[chosen], self.class_ids[chosen], self.shaped[chosen])
+        return Objects(*(getattr(self, field.name)[chosen] for field in fields(self)))
 
     @cached_property
     def xyxy(self) -> np.ndarray:
@@ -45,7 +46,7 @@ class Objects:
         outlines, corners = (points @ matrix[:, :2].T + matrix[:, 2] for points in (self.outlines, self.corners))
         if matrix[0, 0] * matrix[1, 1] < matrix[0, 1] * matrix[1, 0]:
             corners = corners[:, [1, 0, 3, 2]]  # clockwise again, after a mirror
-        return Objects(outlines, corners, self.class_ids, self.shaped)
+        return replace(self, outlines=outlines, corners=corners)
 
     def seen_in(self, width: int, height: int) -> "Objects":
         """Those that reach into a picture. What is mostly outside it is no longer an example."""
@@ -61,7 +62,9 @@ class Objects:
         points = (points - extent[:2]) * sizes_of_xyxy(xyxy) / sizes_of_xyxy(extent) + xyxy[:2]
         outline = points[(points @ _DIRECTIONS.T).argmax(0)]
         corners = enclosing_rectangle(points).astype(float)
-        return Objects(outline[None], corners[None], np.array([class_id]), np.array([shape is not None]))
+        return Objects(
+            outline[None], corners[None], np.array([class_id]), np.array([shape is not None]), np.ones(1, bool)
+        )
 
     @staticmethod
     def concatenate(parts: Sequence["Objects"]) -> "Objects":
@@ -70,6 +73,7 @@ class Objects:
             np.concatenate([np.zeros((0, 4, 2)), *(part.corners for part in parts)]),
             np.concatenate([np.zeros(0, int), *(part.class_ids for part in parts)]),
             np.concatenate([np.zeros(0, bool), *(part.shaped for part in parts)]),
+            np.concatenate([np.zeros(0, bool), *(part.drawn for part in parts)]),
         )
 
 

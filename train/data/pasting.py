@@ -9,7 +9,7 @@ from hullspot.core.geometry import bounds, fill, shared_area, shared_upright_are
 from hullspot.train.data.colours import recolour
 from hullspot.train.data.crops import Crop, cell_centres
 from hullspot.train.data.objects import Objects
-from hullspot.train.data.warps import log_uniform, similarity, source_points, warp
+from hullspot.train.data.warps import log_uniform, random_angle, similarity, source_points, warp
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,7 +53,7 @@ def paste(crop: Crop, cutout: Cutout, zooms: tuple[float, float], rng: np.random
     side, size = len(crop.pixels), np.array(cutout.alpha.shape[::-1])
     zoom = min(log_uniform(rng, *zooms), side / size.max())
     margin = 0.3 * zoom * size.max()
-    angle, mirror = rng.uniform(0, 2 * np.pi), rng.random() < 0.5
+    angle, mirror = random_angle(rng), rng.random() < 0.5
     for _ in range(4):
         matrix = similarity(size / 2, rng.uniform(margin, side - margin, 2), zoom, angle, mirror)
         if _paste_at(crop, cutout, matrix, rng):

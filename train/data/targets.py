@@ -28,6 +28,7 @@ class Batch:
     class_ids: Tensor  # [objects]
     code: Tensor  # [objects, CODE_SIZE]
     shaped: Tensor  # [objects]
+    drawn: Tensor  # [objects]
 
 
 def make_batch(crops: Sequence[Crop], device: torch.device) -> Batch:
@@ -46,6 +47,7 @@ def make_batch(crops: Sequence[Crop], device: torch.device) -> Batch:
         every.class_ids,
         encode_boxes(every.xyxy, every.corners).reshape(-1, CODE_SIZE).astype(np.float32),
         every.shaped,
+        every.drawn,
     )
     return Batch(*(torch.from_numpy(array).to(device) for array in arrays))
 

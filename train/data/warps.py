@@ -3,6 +3,8 @@
 import cv2
 import numpy as np
 
+_RIGHT_SHARE = 0.3
+
 
 def similarity(source: np.ndarray, target: np.ndarray, zoom: float, angle: float, mirror: bool = False) -> np.ndarray:
     """The matrix [2, 3] that mirrors, turns and zooms about `source`, and moves it to `target`."""
@@ -23,6 +25,13 @@ def warp(
 def source_points(matrix: np.ndarray, points: np.ndarray) -> np.ndarray:
     """Where the transform took each point from: [..., 2] for both."""
     return (points - matrix[:, 2]) @ np.linalg.inv(matrix[:, :2]).T
+
+
+def random_angle(rng: np.random.Generator, right_only: bool = False) -> float:
+    """Right angles come often, because they keep an upright box exactly as it was drawn."""
+    return float(
+        rng.integers(4) * np.pi / 2 if right_only or rng.random() < _RIGHT_SHARE else rng.uniform(0, 2 * np.pi)
+    )
 
 
 def log_uniform(rng: np.random.Generator, low: float, high: float) -> float:

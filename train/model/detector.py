@@ -49,8 +49,12 @@ class FewShotDetector(nn.Module):
 
     def query(self, pixels: Tensor) -> tuple[Tensor, Tensor]:
         """uint8 RGB [B, H, W, 3] -> class features [B, channels, H/8, W/8] and box codes [B, 9, H/8, W/8]."""
-        for_classes, for_boxes = self.neck(self.backbone(pixels.permute(0, 3, 1, 2) / PIXEL_UNIT))
+        for_classes, for_boxes = self.features(pixels)
         return for_classes, self.head.box_code(for_boxes)
+
+    def features(self, pixels: Tensor) -> tuple[Tensor, Tensor]:
+        """What the head reads: the features for classes, and those for boxes."""
+        return self.neck(self.backbone(pixels.permute(0, 3, 1, 2) / PIXEL_UNIT))
 
     def forward(self, pixels: Tensor) -> tuple[Tensor, Tensor]:
         """The scores of the known classes, and the box codes."""

@@ -23,7 +23,7 @@ from hullspot.train.torch_backend import TorchBackend
 _MIN_SCORE = 0.08
 _JUDGED, _CONFUSERS, _JUDGED_CONFUSERS = 400, 150, 60
 _SEARCHED_PX = 16_000_000  # of each kind of scene, in each round
-_UNLIKE, _LIKE = 0.3, 0.65
+_UNLIKE, _LIKE = 0.4, 0.65
 _SURE_SCORE = 0.25
 
 
@@ -90,7 +90,9 @@ def _settle(scene: Scene, opinions: Sequence[tuple[Detections, np.ndarray]]) -> 
         class_id, xyxy = int(found.class_ids[0]), found.xyxy[0]
         agreed = likeness.argmax() == class_id and likeness[class_id] > _LIKE and found.scores[0] > _SURE_SCORE
         if agreed and _stands_apart(xyxy, objects):
-            objects = Objects.concatenate([objects, fit_shape(class_id, xyxy, found.corners)])
+            objects = Objects.concatenate(
+                [objects, replace(fit_shape(class_id, xyxy, found.corners[0]), drawn=np.array([False]))]
+            )
         else:
             fill(known, corners_of_xyxy(xyxy) * cells / size, int(likeness.max() < _UNLIKE))
     return replace(scene, objects=objects, known=known)

@@ -14,6 +14,7 @@ from hullspot.train.data.pasting import Cutout, cut_out, paste
 from hullspot.train.data.scenes import Scene
 from hullspot.train.teaching.lesson import Lesson, all_examples
 
+_SHOT_SHARE = 0.35  # of the examples are shots, however many have been mined
 _BATCH_PX = 16 * 160 * 160
 _NEAR_ZOOMS, _FAR_ZOOMS = (0.7, 1.4), (0.3, 2.2)
 Place = tuple[Scene, np.ndarray]  # an upright box in a scene
@@ -28,7 +29,8 @@ class TeachingSampler:
         for scene, index in examples:
             by_class[int(scene.objects.class_ids[index])].append((scene, index))
         self._by_class = list(by_class.values())
-        some = (spread_out(own, 50) for own in self._by_class)
+        self._shots = [[(scene, i) for scene, i in own if scene.objects.drawn[i]] for own in self._by_class]
+        some = (spread_out(own, 50) for own in self._shots)
         long_px = max(np.percentile([scene.objects[[index]].lengths[0] for scene, index in own], 75) for own in some)
         self.side_px = int(np.clip(padded(round(1.5 * long_px)), 160, 256))
         self.batch = _BATCH_PX // self.side_px**2
@@ -54,8 +56,7 @@ class TeachingSampler:
         return _NEAR_ZOOMS if self._rng.random() < 0.65 else _FAR_ZOOMS
 
     def _example(self) -> tuple[Scene, int]:
-        examples = pick(self._by_class, self._rng)
-        return pick(examples, self._rng)
+        return pick(pick(self._shots if self._rng.random() < _SHOT_SHARE else self._by_class, self._rng), self._rng)
 
     def _backdrop(self) -> tuple[Scene, np.ndarray | None]:
         rng, lesson = self._rng, self._lesson

@@ -7,8 +7,8 @@ import cv2
 import numpy as np
 
 from hullspot.core.box_code import decode_boxes
-from hullspot.core.geometry import place, rectangles_of_corners
-from hullspot.train.data.objects import IGNORED, Objects, rounded_square
+from hullspot.core.geometry import place, rectangles_of_corners, sizes_of_xyxy
+from hullspot.train.data.objects import Objects, rounded_square
 from hullspot.train.data.scenes import Scene
 from hullspot.train.data.warps import similarity, warp
 from hullspot.train.model.detector import FewShotDetector
@@ -17,50 +17,52 @@ from hullspot.train.torch_backend import TorchBackend
 
 _VIEW_PX, _OBJECT_PX = 96, 44
 _VIEWS, _TOTAL_VIEWS = 8, 800
+_AGREEMENT = (0.5, 0.7)
 _OUTLINE = rounded_square(3)
 
 
 def with_shapes(model: FewShotDetector, scenes: Sequence[Scene]) -> list[Scene]:
     """The scenes, with an outline for each example: the base model's box branch says how it lies in its box."""
-    wanted = [np.flatnonzero(~scene.objects.shaped & (scene.objects.class_ids != IGNORED)) for scene in scenes]
-    views = int(np.clip(_TOTAL_VIEWS // max(sum(map(len, wanted)), 1), 1, _VIEWS))
-    backend, shaped = TorchBackend(model), []
-    for scene, indices in zip(scenes, wanted, strict=True):
-        parts = [scene.objects[[index]] for index in range(len(scene.objects))]
-        for index, code in zip(indices, _read_codes(backend, scene, indices, views), strict=True):
-            parts[index] = fit_shape(int(parts[index].class_ids[0]), parts[index].xyxy[0], decode_boxes(code[None])[1])
-        shaped.append(replace(scene, objects=Objects.concatenate(parts)))
-    return shaped
+    wanted = [(scene, index) for scene in scenes for index in scene.examples if not scene.objects.shaped[index]]
+    if not wanted:
+        return list(scenes)
+    views = int(np.clip(_TOTAL_VIEWS // len(wanted), 1, _VIEWS))
+    shots = Objects.concatenate([scene.objects[[index]] for scene, index in wanted])
+    backend = TorchBackend(model)
+    code = np.concatenate([_read_codes(backend, wanted[i : i + 16], views) for i in range(0, len(wanted), 16)])
+    # Where the base model cannot see a class's extent (it misses an aeroplane's wings), the class is taken as round.
+    agreement = np.exp(-np.abs(code[:, 2:4] - np.log(sizes_of_xyxy(shots.xyxy))).sum(1))
+    for class_id in np.unique(shots.class_ids):
+        own = shots.class_ids == class_id
+        code[own, 5:7] *= np.interp(np.median(agreement[own]), _AGREEMENT, (0, 1))
+    shapes = dict(zip(wanted, map(fit_shape, shots.class_ids, shots.xyxy, decode_boxes(code)[1]), strict=True))
+
+    def shaped(scene: Scene) -> Scene:
+        parts = [shapes.get((scene, index)) or scene.objects[[index]] for index in range(len(scene.objects))]
+        return replace(scene, objects=Objects.concatenate(parts))
+
+    return [shaped(scene) for scene in scenes]
 
 
 def fit_shape(class_id: int, xyxy: np.ndarray, corners: np.ndarray) -> Objects:
-    """An object that fills the upright box, and lies in it as the oriented box [1, 4, 2] does."""
-    return Objects.single(class_id, xyxy, place(_OUTLINE, *rectangles_of_corners(corners))[0])
+    """An object that fills the upright box, and lies in it as the oriented box does."""
+    return Objects.single(class_id, xyxy, place(_OUTLINE, *rectangles_of_corners(corners[None]))[0])
 
 
-def _read_codes(backend: TorchBackend, scene: Scene, indices: np.ndarray, views: int) -> list[np.ndarray]:
-    """Each object's box code, averaged over turned views of it."""
-    angles, codes = np.arange(views) * 2 * np.pi / views, []
-    objects, middle = scene.objects[indices], np.full(2, _VIEW_PX / 2)
+def _read_codes(backend: TorchBackend, shots: Sequence[tuple[Scene, int]], views: int) -> np.ndarray:
+    """Each shot's box code in its scene's pixels, with the oriented part averaged over turned views."""
+    angles, middle = np.arange(views) * 2 * np.pi / views, np.full(2, _VIEW_PX / 2)
+    zooms, turned = [], []
+    for scene, index in shots:
+        shot = scene.objects[[index]]
+        zooms.append(_OBJECT_PX / shot.lengths[0])
+        matrices = (similarity(shot.centres[0], middle, zooms[-1], angle) for angle in angles)
+        turned += [warp(scene.pixels, matrix, (_VIEW_PX, _VIEW_PX), cv2.BORDER_REPLICATE) for matrix in matrices]
     heart = slice(_VIEW_PX // STRIDE // 2 - 1, _VIEW_PX // STRIDE // 2 + 1)
-    for start in range(0, len(objects), 16):
-        turned = [
-            warp(
-                scene.pixels,
-                similarity(centre, middle, _OBJECT_PX / length, angle),
-                (_VIEW_PX,) * 2,
-                cv2.BORDER_REPLICATE,
-            )
-            for centre, length in zip(
-                objects.centres[start : start + 16], objects.lengths[start : start + 16], strict=True
-            )
-            for angle in angles
-        ]
-        seen = backend.run(np.stack(turned))[1][..., heart, heart].mean((2, 3)).astype(float)
-        for code in seen.reshape(-1, views, seen.shape[1]):
-            twice, fourfold = (
-                (code[:, k] + 1j * code[:, k + 1]) * np.exp(-1j * n * angles) for k, n in ((5, 2), (7, 4))
-            )
-            lie = [twice.mean().real, twice.mean().imag, fourfold.mean().real, fourfold.mean().imag]
-            codes.append(np.array([0, 0, 0, 0, 3, *lie]))
-    return codes
+    seen = backend.run(np.stack(turned))[1][..., heart, heart].mean((2, 3), float).reshape(len(shots), views, -1)
+    code = seen[:, 0].copy()
+    code[:, 2:5] -= np.log(zooms)[:, None]
+    for channel, fold in ((5, 2), (7, 4)):
+        unturned = ((seen[..., channel] + 1j * seen[..., channel + 1]) * np.exp(-1j * fold * angles)).mean(1)
+        code[:, channel], code[:, channel + 1] = unturned.real, unturned.imag
+    return code

@@ -17,12 +17,13 @@ from hullspot.train.losses import detection_loss
 from hullspot.train.model.detector import FewShotDetector
 from hullspot.train.optimising import Stepper, best_device, check_run
 from hullspot.train.teacher import Teacher
+from hullspot.train.teaching.fitting import fit_head
 from hullspot.train.teaching.judge import Judge
 from hullspot.train.teaching.lesson import Lesson, all_examples, read_lesson
 from hullspot.train.teaching.mining import mine
-from hullspot.train.teaching.quick import encode_shots, fit_vectors, survey
 from hullspot.train.teaching.sampler import TeachingSampler
 from hullspot.train.teaching.shapes import with_shapes
+from hullspot.train.teaching.survey import encode_shots, survey
 
 _MINING_AT = (0.15, 0.4, 0.65)  # shares of the steps
 _BACKBONE_RATE, _RATE, _CLASS_RATE = 4e-4, 1e-3, 3e-3
@@ -57,7 +58,7 @@ def teach_model(
     prototypes = encode_shots(model, lesson, rng)
     model.know(model.support(prototypes))
     lesson = survey(model, lesson, prototypes)
-    fit_vectors(model, TeachingSampler(lesson, rng))
+    fit_head(model, TeachingSampler(lesson, rng))
     if teacher:
         _tune(model, lesson, Judge(teacher, lesson, rng), settings.steps, rng)
     return Checkpoint(model.eval(), info), _calibration_tiles(lesson, rng)

@@ -1,4 +1,4 @@
-"""Quick teaching: encode the shots, and fit only the reweighting vectors."""
+"""A first look, with the base model as it is: what the shots are like, and what in their images is unlike them."""
 
 from dataclasses import replace
 
@@ -12,18 +12,14 @@ from hullspot.runtime.pipeline import pad_tile
 from hullspot.train.data.crops import random_crop
 from hullspot.train.data.scenes import Scene
 from hullspot.train.data.targets import make_batch
-from hullspot.train.losses import quality_focal
 from hullspot.train.model.detector import FewShotDetector
 from hullspot.train.model.neck import STRIDE
 from hullspot.train.model.support import pool_supports
 from hullspot.train.teaching.lesson import Lesson, all_examples
-from hullspot.train.teaching.sampler import TeachingSampler
 
 _SUPPORT_VIEWS, _SUPPORT_PX = 192, 128
 _SURVEYED_PX = 20_000_000
 _ALIKE = 0.45  # of the way from the average cell to a class's average shot
-_FIT_BATCHES = 40
-_PULL = 1e-3
 
 
 @torch.no_grad()
@@ -68,46 +64,6 @@ def survey(model: FewShotDetector, lesson: Lesson, prototypes: Tensor) -> Lesson
 
     useful = [scene for scene in lesson.scenes if scene in features or scene.examples]
     return replace(lesson, scenes=[surveyed(scene) if scene in features else scene for scene in useful])
-
-
-def fit_vectors(model: FewShotDetector, sampler: TeachingSampler) -> None:
-    """Move the model's reweighting vectors to where they best tell the classes from each other and from background."""
-    features, targets, weights = (
-        torch.cat(parts) for parts in zip(*(_cells(model, sampler) for _ in range(_FIT_BATCHES)), strict=True)
-    )
-    weights /= targets.sum().clamp(min=1)
-    start, prior = (model.vectors * model.head.presence).detach(), model.head.prior.detach()
-    mean = features.mean(0)
-    # The fit runs in whitened coordinates, where it needs few iterations.
-    spread = (features - mean).T @ (features - mean) / len(features) + torch.outer(mean, mean)
-    ridge = (0.05 * spread.diagonal().mean() + 1e-6) * torch.eye(len(mean), device=mean.device)
-    whitening = torch.linalg.inv(torch.linalg.cholesky(spread + ridge))
-    fixed, features = features @ start.T + prior, features @ whitening.T
-    change = torch.zeros_like(start, requires_grad=True)
-    optimiser = torch.optim.LBFGS([change], max_iter=50, line_search_fn="strong_wolfe")
-
-    def loss() -> Tensor:
-        optimiser.zero_grad()
-        value = quality_focal(fixed + features @ change.T, targets).sum(1) @ weights + _PULL * change.square().sum()
-        value.backward()
-        return value
-
-    optimiser.step(loss)
-    model.know((start + change @ whitening) / model.head.presence)
-
-
-@torch.no_grad()
-def _cells(model: FewShotDetector, sampler: TeachingSampler) -> tuple[Tensor, Tensor, Tensor]:
-    """The features, targets and weights of one batch's cells. One background cell in four stands for them all."""
-    batch = make_batch(sampler.crops(), model.vectors.device)
-    features = model.eval().query(batch.pixels)[0].permute(0, 2, 3, 1)
-    inside, sampled = batch.heat > 0, torch.zeros_like(batch.known)
-    sampled[:, ::2, ::2] = True
-    outside = features[batch.known & sampled & ~inside]
-    targets = features.new_zeros(int(inside.sum()) + len(outside), len(model.vectors))
-    targets[torch.arange(int(inside.sum())), batch.class_ids[batch.owners[inside]]] = 0.9 * batch.heat[inside]
-    weights = torch.cat([torch.ones_like(batch.heat[inside]), torch.full_like(outside[:, 0], 4)])
-    return torch.cat([features[inside], outside]), targets, weights
 
 
 def _features(model: FewShotDetector, scene: Scene) -> Tensor:

@@ -1,0 +1,88 @@
+"""Fitting the head to the shots, on the frozen features. This is all that `--quick` learns."""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from hullspot.train.data.targets import Batch, make_batch
+from hullspot.train.losses import quality_focal
+from hullspot.train.model.detector import FewShotDetector
+from hullspot.train.model.head import OrientedHead
+from hullspot.train.model.neck import STRIDE
+from hullspot.train.teaching.sampler import TeachingSampler
+
+_BATCHES = 28
+_CLASS_PULL, _BOX_PULL = 1e-3, 0.02  # towards the weights that the fit starts from
+Cells = tuple[Tensor, Tensor, Tensor]  # the features, the targets and the weight of each
+
+
+def fit_head(model: FewShotDetector, sampler: TeachingSampler) -> None:
+    class_cells, box_cells = [], []
+    with torch.no_grad():
+        for _ in range(_BATCHES):
+            batch = make_batch(sampler.crops(), model.vectors.device)
+            for_classes, for_boxes = model.eval().features(batch.pixels)
+            class_cells.append(_class_cells(for_classes, batch, len(model.vectors)))
+            box_cells.append(_box_cells(for_boxes, batch, model.head))
+        _fit_boxes(model.head, *_joined(box_cells))
+    _fit_vectors(model, *_joined(class_cells))
+
+
+def _joined(parts: Sequence[Cells]) -> list[Tensor]:
+    return [torch.cat(each) for each in zip(*parts, strict=True)]
+
+
+def _class_cells(features: Tensor, batch: Batch, classes: int) -> Cells:
+    """One background cell in four stands for them all."""
+    features, inside, sampled = features.permute(0, 2, 3, 1), batch.heat > 0, torch.zeros_like(batch.known)
+    sampled[:, ::2, ::2] = True
+    outside, heat = features[batch.known & sampled & ~inside], batch.heat[inside]
+    targets = 0.9 * heat[:, None] * functional.one_hot(batch.class_ids[batch.owners[inside]], classes)
+    weights = torch.cat([torch.ones_like(heat), torch.full_like(outside[:, 0], 4)])
+    return torch.cat([features[inside], outside]), functional.pad(targets, (0, 0, 0, len(outside))), weights
+
+
+def _box_cells(features: Tensor, batch: Batch, head: OrientedHead) -> Cells:
+    """The targets are the corrections that the head's raw outputs need. Every object weighs the same."""
+    central = batch.heat > 0.3
+    owners, heat = batch.owners[central], batch.heat[central]
+    errors = batch.code[owners] - head.box_code(features).permute(0, 2, 3, 1)[central]
+    errors[:, :2] /= STRIDE
+    weights = heat / heat.new_zeros(len(batch.code)).index_add(0, owners, heat)[owners]
+    return features.permute(0, 2, 3, 1)[central], errors, weights
+
+
+def _fit_boxes(head: OrientedHead, features: Tensor, errors: Tensor, weights: Tensor) -> None:
+    """Ridge regression: it teaches how far these classes reach, such as to an aeroplane's wing tips."""
+    features = functional.pad(features, (0, 1), value=1)
+    weighted = features.T * weights / weights.sum().clamp(min=1)
+    pull = _BOX_PULL * torch.eye(features.shape[1], device=features.device)
+    change = torch.linalg.solve(weighted @ features + pull, weighted @ errors)
+    assert head.boxes.bias is not None
+    head.boxes.weight += change[:-1].T[..., None, None]
+    head.boxes.bias += change[-1]
+
+
+def _fit_vectors(model: FewShotDetector, features: Tensor, targets: Tensor, weights: Tensor) -> None:
+    """Move the reweighting vectors to where they best tell the classes from each other and from background."""
+    weights = weights / targets.sum().clamp(min=1)
+    start, prior = (model.vectors * model.head.presence).detach(), model.head.prior.detach()
+    # The fit runs in whitened coordinates, where it needs few iterations.
+    moments = features.T @ features / len(features)
+    ridge = (0.05 * moments.diagonal().mean() + 1e-6) * torch.eye(len(moments), device=moments.device)
+    whitening = torch.linalg.inv(torch.linalg.cholesky(moments + ridge))
+    fixed, features = features @ start.T + prior, features @ whitening.T
+    change = torch.zeros_like(start, requires_grad=True)
+    optimiser = torch.optim.LBFGS([change], max_iter=50, line_search_fn="strong_wolfe")
+
+    def loss() -> Tensor:
+        optimiser.zero_grad()
+        value = quality_focal(fixed + features @ change.T, targets).sum(1) @ weights
+        value = value + _CLASS_PULL * change.square().sum()
+        value.backward()
+        return value
+
+    optimiser.step(loss)
+    model.know((start + change @ whitening) / model.head.presence)
