@@ -37,7 +37,7 @@ def teach(
     output: Annotated[Path, Option("--output", "-o", help="The .onnx file. A checkpoint is written beside it.")],
     images: ImagesOption = None,
     base: Annotated[Path | None, Option(help="The checkpoint to start from. [default: the starter]")] = None,
-    quick: Annotated[bool, Option("--quick", help="Fit only the class weights: seconds, and no download.")] = False,
+    quick: Annotated[bool, Option("--quick", help="Fit only the last layer: seconds, and no download.")] = False,
     background: Annotated[
         list[Path] | None, Option(help="Images without the classes: a file, a folder or a COCO file. Repeatable.")
     ] = None,

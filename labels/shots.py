@@ -18,7 +18,6 @@ from hullspot.runtime.tiling import Window
 _MOST_SHOTS = 100  # are checked
 _CONTEXT_PX = 128  # of the network, on each side of a shot
 _THRESHOLDS = (0.15, 0.5)
-_SHARE = 0.55  # of the median shot's score. Objects that the model has not seen score lower than its shots.
 _MOST_NAMED = 10
 
 
@@ -46,10 +45,17 @@ def check_shots(backend: Backend, info: ModelInfo, labels: Labels) -> ShotCheck:
     classes, missed = [], []
     for taught in info.classes:
         own = results[class_key(taught.name)]
-        threshold = round(float(np.clip(_SHARE * np.median([score for score, _ in own]), *_THRESHOLDS)), 2)
+        threshold = _threshold(np.array([score for score, _ in own]))
         classes.append(replace(taught, threshold=threshold))
         missed += [shot for score, shot in own if score < threshold]
     return ShotCheck(tuple(classes), sum(map(len, results.values())), tuple(missed))
+
+
+def _threshold(shot_scores: np.ndarray) -> float:
+    """Somewhat under the typical shot's score, and lower still if that takes in a weak shot."""
+    usual = min(0.8 * np.median(shot_scores), _THRESHOLDS[1])
+    weakest = shot_scores[shot_scores >= 0.8 * usual].min()
+    return round(float(max(min(usual, weakest - 0.03), _THRESHOLDS[0])), 2)
 
 
 def _sample(labels: Labels) -> Iterator[tuple[LabelledImage, list[Label]]]:

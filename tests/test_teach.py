@@ -20,12 +20,16 @@ def drop_outlines(document):
         del annotation["segmentation"]
 
 
-def test_quick_teaching_finds_ships_it_was_not_shown_and_changes_only_class_weights(taught, harbours):
+def test_quick_teaching_finds_ships_it_was_not_shown_and_changes_only_the_head(taught, harbours):
     result = hullspot.evaluate(taught.model, harbours / "unseen.json")
     assert result.oriented["container ship"].ap50 > 0.85
     assert (taught.shots.checked, taught.shots.missed) == (5, ())
     before, after = (Checkpoint.load(path).model.state_dict() for path in (STARTER, taught.checkpoint))
-    assert [name for name in before if not torch.equal(before[name], after[name])] == ["vectors"]
+    assert sorted(name for name in before if not torch.equal(before[name], after[name])) == [
+        "head.boxes.bias",
+        "head.boxes.weight",
+        "vectors",
+    ]
 
 
 def test_the_model_says_what_it_holds(taught):
@@ -95,7 +99,7 @@ def test_a_single_shot_that_fills_its_image_teaches(tmp_path):
     )
 
 
-@pytest.mark.parametrize(("lengths", "scale"), [([30, 40, 50], 1), ([7, 10, 14], 2.8), ([200] * 3, 0.26), ([3], 4)])
+@pytest.mark.parametrize(("lengths", "scale"), [([30, 40, 50], 1), ([7, 10, 14], 2.8), ([200] * 3, 0.51), ([3], 4)])
 def test_the_working_scale_follows_the_shots(lengths, scale):
     assert working_scale({"ship": lengths}) == scale
 

@@ -47,7 +47,7 @@ def teach(
     """Teach the classes of a COCO file, and write `output` (.onnx) and a checkpoint beside it.
 
     Objects that have no label are not taken for background, unless the labels are `exhaustive`.
-    `background` names images that hold none of the classes. `quick` fits only the class weights.
+    `background` names images that hold none of the classes. `quick` fits only the last layer.
     `steps` replaces the number of tuning steps.
     """
     require_train_extra()

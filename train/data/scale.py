@@ -16,7 +16,8 @@ _LIMITS = (1 / 64, 4.0)
 def working_scale(lengths_px: Mapping[str, Sequence[float]]) -> float:
     """The scale nearest to 1 at which the objects of every class suit the network."""
     median, large = np.percentile(np.concatenate([np.array(each) for each in lengths_px.values()]), [50, 95])
-    scale = min(np.clip(median, *_TYPICAL_PX) / median, _LARGE_PX / large)
+    # Larger objects are reduced only half of the way, because it is their detail that tells their types apart.
+    scale = min(max(_TYPICAL_PX[0] / median, min(1, np.sqrt(_TYPICAL_PX[1] / median))), _LARGE_PX / large)
     medians = {name: float(np.median(lengths)) for name, lengths in lengths_px.items()}
     small, big = min(medians, key=medians.__getitem__), max(medians, key=medians.__getitem__)
     scale = np.clip(min(max(scale, _CLASS_PX[0] / medians[small]), _CLASS_PX[1] / medians[big]), *_LIMITS)

@@ -18,6 +18,7 @@ _CHIP_PX = 7 * PATCH_PX
 _CONTEXT = 1.35  # the chip's side, in lengths of the box
 _SHOT_CHIPS, _PLAIN_CHIPS = 180, 120
 _RIDGE = 0.3
+UNLIKE, LIKE = 0.4, 0.7
 
 
 class Judge:
@@ -48,7 +49,16 @@ class Judge:
         self._negatives = torch.cat([self._negatives, self.describe(places)])
 
     def likeness(self, places: Sequence[Place]) -> np.ndarray:
-        """For each place and class: 0 for background, and 1 for as like the class as a shot is to the other shots."""
+        """For each place and class: 0 for background, and 1 for as like the class as a shot is to the other shots.
+
+        The places that are clearly unlike the shots become background for a second opinion, and for later ones:
+        random background holds little of the clutter that a detector stops at.
+        """
+        features = self.describe(places)
+        self._negatives = torch.cat([self._negatives, features[self._likeness(features).amax(1) < UNLIKE]])
+        return self._likeness(features).numpy()
+
+    def _likeness(self, features: Tensor) -> Tensor:
         every = torch.ones_like(self._shot_classes, dtype=torch.bool)
         held_out = torch.full((self._classes,), 0.7)
         opinions = torch.full((len(self._shots),), torch.nan)
@@ -59,7 +69,7 @@ class Judge:
         for class_id in range(self._classes):
             if len(own := opinions[self._shot_classes == class_id]) > 1:
                 held_out[class_id] = own.median().clamp(0.5, 1)
-        return (self._predict(every, self.describe(places)) / held_out).numpy()
+        return self._predict(every, features) / held_out
 
     def _predict(self, shots: Tensor, features: Tensor) -> Tensor:
         known = torch.cat([self._shots[shots].flatten(0, 1), self._negatives])

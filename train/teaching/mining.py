@@ -14,7 +14,7 @@ from hullspot.train.data.objects import IGNORED, Objects
 from hullspot.train.data.scenes import Scene
 from hullspot.train.model.detector import FewShotDetector
 from hullspot.train.model.neck import STRIDE
-from hullspot.train.teaching.judge import Judge
+from hullspot.train.teaching.judge import LIKE, UNLIKE, Judge
 from hullspot.train.teaching.lesson import Lesson
 from hullspot.train.teaching.sampler import Place
 from hullspot.train.teaching.shapes import fit_shape
@@ -23,8 +23,8 @@ from hullspot.train.torch_backend import TorchBackend
 _MIN_SCORE = 0.08
 _JUDGED, _CONFUSERS, _JUDGED_CONFUSERS = 400, 150, 60
 _SEARCHED_PX = 16_000_000  # of each kind of scene, in each round
-_UNLIKE, _LIKE = 0.4, 0.65
-_SURE_SCORE = 0.25
+_LEAD = 0.55  # over every other class: hull types are easily confused
+_SURE_SCORE = 0.35
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,7 +47,7 @@ def mine(model: FewShotDetector, lesson: Lesson, judge: Judge, rng: np.random.Ge
         return lesson, confusers
     judge.learn_background(confusers[:_JUDGED_CONFUSERS])
     finds = _unlabelled_finds(detect, searched)
-    likeness = np.full((len(finds), len(lesson.info.classes)), (_UNLIKE + _LIKE) / 2)
+    likeness = np.full((len(finds), len(lesson.info.classes)), (UNLIKE + LIKE) / 2)
     likeness[:_JUDGED] = judge.likeness([find.place for find in finds[:_JUDGED]])
     settled = {
         scene: _settle(
@@ -55,7 +55,7 @@ def mine(model: FewShotDetector, lesson: Lesson, judge: Judge, rng: np.random.Ge
         )
         for scene in searched
     }
-    wrong = [find for find, like in zip(finds, likeness, strict=True) if like.max() < _UNLIKE]
+    wrong = [find for find, like in zip(finds, likeness, strict=True) if like.max() < UNLIKE]
     confusers += [(settled[find.scene], find.found.xyxy[0]) for find in wrong[:_CONFUSERS]]
     return replace(lesson, scenes=[settled.get(scene, scene) for scene in lesson.scenes]), confusers
 
@@ -86,15 +86,16 @@ def _settle(scene: Scene, opinions: Sequence[tuple[Detections, np.ndarray]]) -> 
     cells = np.maximum(np.round(size / STRIDE), 1).astype(int)
     known, objects = cv2.resize(scene.known, cells.tolist(), interpolation=cv2.INTER_NEAREST), scene.objects
     # Where a doubtful find overlaps a rejected one, the doubt wins.
-    for found, likeness in sorted(opinions, key=lambda opinion: opinion[1].max() >= _UNLIKE):
+    for found, likeness in sorted(opinions, key=lambda opinion: opinion[1].max() >= UNLIKE):
         class_id, xyxy = int(found.class_ids[0]), found.xyxy[0]
-        agreed = likeness.argmax() == class_id and likeness[class_id] > _LIKE and found.scores[0] > _SURE_SCORE
+        lead = likeness[class_id] - np.delete(likeness, class_id).max(initial=0)
+        agreed = likeness[class_id] > LIKE and lead > _LEAD and found.scores[0] > _SURE_SCORE
         if agreed and _stands_apart(xyxy, objects):
             objects = Objects.concatenate(
                 [objects, replace(fit_shape(class_id, xyxy, found.corners[0]), drawn=np.array([False]))]
             )
         else:
-            fill(known, corners_of_xyxy(xyxy) * cells / size, int(likeness.max() < _UNLIKE))
+            fill(known, corners_of_xyxy(xyxy) * cells / size, int(likeness.max() < UNLIKE))
     return replace(scene, objects=objects, known=known)
 
 

@@ -17,7 +17,7 @@ from hullspot.train.torch_backend import TorchBackend
 
 _VIEW_PX, _OBJECT_PX = 96, 44
 _VIEWS, _TOTAL_VIEWS = 8, 800
-_AGREEMENT = (0.5, 0.7)
+_AGREEMENT = (0.3, 0.5)
 _OUTLINE = rounded_square(3)
 
 

@@ -35,7 +35,7 @@ class TeachSettings:
     quick: bool = False
     exhaustive: bool = False
     seed: int = 0
-    steps: int = 800
+    steps: int = 600
 
     def __post_init__(self) -> None:
         check_run(self.steps, self.seed)
