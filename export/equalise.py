@@ -1,7 +1,7 @@
 """Levelling the channels of each tensor before INT8, which gives them all one step size.
 
 A channel is divided in the convolutions that make it and multiplied in those that read it, so that activations and
-weights share the difficulty (Xiao et al., 2023). The factors are powers of two: the float results do not change.
+weights share the difficulty (Xiao et al., 2023). The float results do not change.
 """
 
 from collections import Counter, defaultdict
@@ -36,8 +36,7 @@ def equalise(model: onnx.ModelProto, tiles: np.ndarray) -> None:
         kernels = [weights[node.input[1]] for node in stream.readers]
         # A depth-wise reader has a step size for each channel, and takes any factor for free.
         dense = [_input_weights(kernel) for kernel in kernels if kernel.shape[1] > 1]
-        ideal = np.sqrt(activity / _relative(np.max(dense, 0))) if dense else activity
-        factors = np.exp2(np.round(np.log2(ideal))).astype(np.float32)
+        factors = np.sqrt(activity / _relative(np.max(dense, 0))) if dense else activity
         for node in stream.makers:
             weights[node.input[1]] /= factors[:, None, None, None]
             weights[node.input[2]] /= factors

@@ -19,10 +19,10 @@ _HELD_OUT = 4  # One tile in so many sets no range, so that the check also sees 
 
 @dataclass(frozen=True)
 class Tolerance:
-    """The drift up to which INT8 was measured to cost under 0.01 AP."""
+    """Within this drift, INT8 moved validation AP up as often as down."""
 
-    scores: float = 0.03
-    boxes: float = 0.06
+    scores: float = 0.025
+    boxes: float = 0.05
 
     def share_used(self, drift: Drift) -> float:
         return max(drift.scores / self.scores, drift.boxes / self.boxes)
