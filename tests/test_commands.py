@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -112,6 +113,14 @@ def test_the_demo_runs_and_no_command_tries_to_send_telemetry(watched, tmp_path)
     ):
         result, traces = watched("-m", "hullspot", *command.split())
         assert (result.returncode, traces) == (0, []), command
+
+
+def test_the_python_page_s_example_runs(harbours, tmp_path, monkeypatch, capsys):
+    example = (Path(__file__).parents[1] / "docs/python.md").read_text().split("```")[1].removeprefix("python")
+    (tmp_path / "hullspot-demo").symlink_to(harbours)
+    monkeypatch.chdir(tmp_path)
+    exec(example, {})
+    assert float(capsys.readouterr().out.split()[-1]) > 0.8
 
 
 def test_with_the_weights_at_hand_training_uses_no_network(published_weights, watched, harbours):

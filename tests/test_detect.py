@@ -16,6 +16,7 @@ import hullspot
 from hullspot.core.geometry import bounds, iou_matrix
 from hullspot.demo.harbour import Harbour
 from hullspot.runtime.backends.choice import BACKENDS, backend_status
+from hullspot.runtime.backends.openvino_cpu import SETTLED_AFTER
 from hullspot.runtime.sources.frame import read_all
 from hullspot.runtime.sources.images import open_image
 from tests.support import assert_refused, cli, json_lines
@@ -64,6 +65,14 @@ def test_each_backend_finds_the_ships_at_the_default_threshold(model, harbour, b
     assert recall(harbour.ships, found) > 0.8
     assert len(found) <= len(harbour.ships) + 1
     assert (np.diff(found.scores) <= 0).all()
+
+
+def test_a_frame_size_that_repeats_gives_the_same_finds(model, harbour):
+    detector = hullspot.Detector(model)
+    first, *_, last = (detector(harbour.pixels) for _ in range(SETTLED_AFTER + 1))
+    assert len(first)
+    np.testing.assert_allclose(last.corners, first.corners, atol=0.5)
+    assert len(detector(np.zeros((50, 70), np.uint8))) == 0
 
 
 def test_a_scene_of_many_tiles_gives_each_ship_once(detector, harbour):
