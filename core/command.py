@@ -20,6 +20,7 @@ def run_app(app: typer.Typer) -> None:
     """Run it, and turn a `HullspotError` into one message and exit code 1."""
     # Ending by an exception lets half-written drafts be removed.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     try:
         app()
     except HullspotError as error:

@@ -2,6 +2,7 @@
 
 import json
 import os
+import unicodedata
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -84,7 +85,7 @@ def _read_categories(document: dict[str, Any], path: Path) -> dict[str, str]:
     for number, entry in enumerate(document["categories"], 1):
         with _entry_errors(path, "category", number, entry):
             name = entry["name"]
-            if not isinstance(name, str | int) or not str(name).strip().encode():
+            if not isinstance(name, str | int) or not _is_name(str(name)):
                 raise ValueError(f"{name!r} is not a name")
             _register(names, entry, str(name))
     spellings = first_spellings(names.values())
@@ -110,6 +111,12 @@ def _read_images(
             f"{listed}. Say where the images are with --images."
         )
     return {key: (files[name], size) for key, (name, size) in entries.items()}
+
+
+def _is_name(text: str) -> bool:
+    """Whether it has some characters, and no control codes or halves of a character."""
+    letters = "".join(text.split())
+    return bool(letters) and not any(unicodedata.category(letter) in ("Cc", "Cs") for letter in letters)
 
 
 def _id(value: object) -> str:

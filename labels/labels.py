@@ -80,5 +80,5 @@ def first_spellings(names: Iterable[str]) -> dict[str, str]:
     """For each class's key, the way in which it was first written."""
     spellings: dict[str, str] = {}
     for name in names:
-        spellings.setdefault(class_key(name), name.strip())
+        spellings.setdefault(class_key(name), " ".join(name.split()))
     return spellings

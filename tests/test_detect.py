@@ -146,6 +146,7 @@ def test_names_stay_text_in_a_spreadsheet(model, images, tmp_path):
     renamed = with_metadata(model, tmp_path / "m.onnx", lambda fields: fields["classes"][0].update(name='=船,"x"'))
     (images / "harbour-1.jpg").rename(images / "@1.jpg")
     assert cli("detect", renamed, "@1.jpg", "-o", "f.csv", "-o", "f.png", cwd=images).returncode == 0
+    assert cli("info", renamed, env={"PYTHONIOENCODING": "ascii"}).returncode == 0
     row = next(csv.DictReader((images / "f.csv").read_text("utf-8-sig").splitlines()))
     assert (row["source"], row["class"]) == ("'@1.jpg", '\'=船,"x"')
 
