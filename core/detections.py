@@ -15,12 +15,15 @@ class Detections:
     scores: np.ndarray  # [N], from 0 to 1
     class_ids: np.ndarray  # [N], positions in `classes`
     classes: tuple[str, ...]
+    track_ids: np.ndarray | None = None  # [N], from 1; None unless the finds were tracked
 
     def __post_init__(self) -> None:
         count = len(self.scores)
         shapes = (self.xyxy.shape, self.corners.shape, self.scores.shape, self.class_ids.shape)
         if shapes != ((count, 4), (count, 4, 2), (count,), (count,)):
             raise ValueError(f"xyxy, corners, scores and class_ids have shapes that disagree: {shapes}")
+        if self.track_ids is not None and self.track_ids.shape != (count,):
+            raise ValueError(f"{count} finds cannot have track_ids of shape {self.track_ids.shape}")
 
     def __len__(self) -> int:
         return len(self.scores)
@@ -28,14 +31,20 @@ class Detections:
     def __getitem__(self, chosen: int | np.integer | slice | np.ndarray | list[int]) -> "Detections":
         if isinstance(chosen, int | np.integer):
             chosen = [int(chosen)]
+        tracks = None if self.track_ids is None else self.track_ids[chosen]
         return Detections(
-            self.xyxy[chosen], self.corners[chosen], self.scores[chosen], self.class_ids[chosen], self.classes
+            self.xyxy[chosen], self.corners[chosen], self.scores[chosen], self.class_ids[chosen], self.classes, tracks
         )
 
     @property
     def names(self) -> list[str]:
         """The class of each find."""
         return [self.classes[class_id] for class_id in self.class_ids.tolist()]
+
+    @property
+    def tracks(self) -> list[int | None]:
+        """The track of each find, or None."""
+        return [None] * len(self) if self.track_ids is None else self.track_ids.tolist()
 
     @staticmethod
     def empty(classes: tuple[str, ...]) -> "Detections":
@@ -44,10 +53,12 @@ class Detections:
     @staticmethod
     def concatenate(parts: Sequence["Detections"]) -> "Detections":
         """Join one or more sets of finds that have the same classes."""
+        tracks = [part.track_ids for part in parts if part.track_ids is not None]
         return Detections(
             np.concatenate([part.xyxy for part in parts]),
             np.concatenate([part.corners for part in parts]),
             np.concatenate([part.scores for part in parts]),
             np.concatenate([part.class_ids for part in parts]),
             parts[0].classes,
+            np.concatenate(tracks) if len(tracks) == len(parts) else None,
         )
