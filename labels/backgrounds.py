@@ -5,8 +5,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from hullspot.core.errors import HullspotError
-from hullspot.labels.coco import read_coco
 from hullspot.labels.labels import LabelledImage, Labels, class_key
+from hullspot.labels.reading import read_labels
 from hullspot.runtime.sources.folders import list_images
 
 
@@ -17,7 +17,7 @@ def list_backgrounds(paths: Sequence[Path], images: Path | None, labels: Labels)
         if path.suffix.lower() != ".json":
             listed += [LabelledImage(file) for file in list_images(path)]
             continue
-        for image in read_coco(path, images).images:
+        for image in read_labels(path, images).images:
             own = (replace(label, ignored=True) for label in image.labels if class_key(label.name) in taught)
             listed.append(replace(image, labels=tuple(own)))
     with_shots = {image.path.resolve() for image, _ in labels.examples()}

@@ -4,7 +4,7 @@ from os import PathLike
 from pathlib import Path
 
 from hullspot.labels import evaluation
-from hullspot.labels.coco import read_coco
+from hullspot.labels.reading import read_labels
 from hullspot.labels.scoring import MIN_SCORE
 from hullspot.runtime.detector import Detector
 
@@ -20,6 +20,6 @@ def evaluate(
 ) -> evaluation.Evaluation:
     """Score a model on images in which every object of its classes is labelled."""
     detector = Detector(model, min_score=MIN_SCORE, scale=scale, backend=backend, threads=threads)
-    truth = read_coco(Path(labels), None if images is None else Path(images), allow_missing=True)
+    truth = read_labels(Path(labels), None if images is None else Path(images), allow_missing=True)
     evaluation.check_shared_classes(truth, detector.info.names)
     return evaluation.evaluate(detector, truth)

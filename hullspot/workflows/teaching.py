@@ -9,7 +9,7 @@ from hullspot.core.errors import HullspotError, require_train_extra
 from hullspot.core.files import check_writable, refuse_overwriting, write_together
 from hullspot.core.metadata import ModelInfo
 from hullspot.labels.backgrounds import list_backgrounds
-from hullspot.labels.coco import read_coco
+from hullspot.labels.reading import read_labels
 from hullspot.labels.shots import ShotCheck, check_shots
 from hullspot.runtime.backends.choice import choose_backend, open_backend
 
@@ -53,7 +53,7 @@ def teach(
     require_train_extra()
     model_path, checkpoint_path = _output_paths(Path(output))
     folder = None if images is None else Path(images)
-    shots = read_coco(Path(labels), folder)
+    shots = read_labels(Path(labels), folder)
     named = [background] if isinstance(background, str | PathLike) else background
     backgrounds = list_backgrounds([Path(name) for name in named], folder, shots)
 
