@@ -10,7 +10,7 @@ from hullspot.core.errors import HullspotError
 from hullspot.core.progress import note, with_progress
 from hullspot.runtime.detector import Detector
 from hullspot.runtime.outputs.targets import open_writers
-from hullspot.runtime.sources.folders import list_images
+from hullspot.runtime.sources.folders import list_sources
 from hullspot.runtime.sources.images import open_images
 
 
@@ -34,9 +34,9 @@ class NothingReadError(HullspotError):
     """Every input failed. Each has been reported, and earlier outputs are as they were."""
 
 
-def detect_files(detector: Detector, model: Path, sources: Sequence[Path], targets: Sequence[str]) -> Summary:
+def detect_files(detector: Detector, model: Path, sources: Sequence[str | Path], targets: Sequence[str]) -> Summary:
     summary = Summary()
-    images = _gather(sources, summary)
+    images = list_sources(map(os.fspath, sources), summary.fail)
     if not images:
         raise NothingReadError
     with open_writers(targets, images, model, detector.info, summary.fail) as writers:
@@ -49,12 +49,3 @@ def detect_files(detector: Detector, model: Path, sources: Sequence[Path], targe
         if not summary.images:
             raise NothingReadError
     return summary
-
-
-def _gather(sources: Sequence[Path], summary: Summary) -> list[Path]:
-    """Each image once, under the first name that it was given."""
-    images: dict[str, Path] = {}
-    for source in sources:
-        for image in list_images(source, summary.fail):
-            images.setdefault(os.path.abspath(image), image)  # noqa: PTH100 - links stay apart
-    return list(images.values())

@@ -16,7 +16,7 @@ ThreadsOption = Annotated[int | None, Option(help="Threads for the network. [def
 
 def detect(
     model: ModelArgument,
-    sources: Annotated[list[Path], Argument(metavar="SOURCE...", help="Images, or folders of them.")],
+    sources: Annotated[list[str], Argument(metavar="SOURCE...", help="Images, or folders of them.")],
     outputs: Annotated[
         list[str] | None,
         Option("--output", "-o", help="A .jsonl, .csv, .jpg or .png file, or a folder for pictures. Repeatable."),

@@ -2,60 +2,80 @@
 
 import itertools
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 import cv2
 
 from hullspot.core.detections import Detections
 from hullspot.core.errors import HullspotError
-from hullspot.core.files import write_whole
-from hullspot.core.metadata import ModelInfo
+from hullspot.core.files import check_writable, refuse_overwriting, write_whole
+from hullspot.core.urls import is_url
+from hullspot.runtime.outputs.contract import Output, Writer
 from hullspot.runtime.outputs.drawing import draw
-from hullspot.runtime.sources.folders import PICTURES_MARK, OnError, walk_images
+from hullspot.runtime.sources.folders import PICTURES_MARK, walk_images
 from hullspot.runtime.sources.frame import Frame
 
-PICTURE_SUFFIXES = (".jpg", ".jpeg", ".png")
+_SUFFIXES = (".jpg", ".jpeg", ".png")
 
 
-class PictureWriter:
-    """Writes each image's picture to a file, or under the image's own name into a folder."""
+@contextmanager
+def open_picture(output: Output) -> Iterator[Writer]:
+    if (count := len(output.sources)) > 1:
+        raise HullspotError(f"{output.target} can hold one picture, but there are {count} images. Give a folder.")
+    yield _PictureWriter(output, dict.fromkeys(output.sources, output.path))
 
-    def __init__(
-        self, target: Path, is_folder: bool, images: Sequence[Path], info: ModelInfo, on_error: OnError
-    ) -> None:
-        if not is_folder and len(images) > 1:
-            raise HullspotError(f"{target} can hold one picture, but there are {len(images)} images. Give a folder.")
-        self.paths = _paths_in(target, images) if is_folder else {str(image): target for image in images}
-        self._info, self._on_error = info, on_error
-        self._mark = target / PICTURES_MARK if is_folder else None
-        if is_folder and target.exists() and not (target / PICTURES_MARK).exists() and any(walk_images(target)):
-            raise HullspotError(
-                f"{target} holds images that hullspot did not make, which could be overwritten. Give a new folder."
-            )
+
+@contextmanager
+def open_folder(output: Output) -> Iterator[Writer]:
+    """Each picture goes under its image's own name."""
+    folder, mark = output.path, output.path / PICTURES_MARK
+    check_writable(mark)
+    if folder.exists() and not mark.exists() and any(walk_images(folder)):
+        raise HullspotError(
+            f"{folder} holds images that hullspot did not make, which could be overwritten. Give a new folder."
+        )
+    paths = paths_in(folder, output.sources)
+    refuse_overwriting(paths.values(), map(Path, output.sources))
+    yield _PictureWriter(output, paths, mark)
+
+
+class _PictureWriter:
+    def __init__(self, output: Output, paths: dict[str, Path], mark: Path | None = None) -> None:
+        self._output, self._paths, self._mark = output, paths, mark
 
     def write(self, frame: Frame, found: Detections) -> None:
         """A picture that cannot be written costs only itself."""
-        path = self.paths[frame.source]
+        path = self._paths.get(frame.source) or paths_in(self._output.path, [frame.source])[frame.source]
+        if self._output.append:
+            path = next(free for free in _numbered(path) if not free.exists())
         try:
             if self._mark and not self._mark.exists():
                 write_whole(self._mark, b"")
-            write_whole(path, cv2.imencode(path.suffix, draw(frame.raster, found, self._info))[1].tobytes())
+            write_whole(path, cv2.imencode(path.suffix, draw(frame.raster, found, self._output.info))[1].tobytes())
         except HullspotError as error:
-            self._on_error(error)
+            self._output.on_error(error)
 
 
-def _paths_in(folder: Path, images: Sequence[Path]) -> dict[str, Path]:
-    """The images' own tree of names, from their common folder down. No two pictures share a name."""
-    places = [Path(os.path.normpath(image.absolute())) for image in images]
-    root = os.path.commonpath([place.parent for place in places])
+def paths_in(folder: Path, sources: Sequence[str]) -> dict[str, Path]:
+    """The sources' own tree of names, from their common folder down. No two pictures share a name."""
+    places = [Path(os.path.normpath(_as_path(source).absolute())) for source in sources]
+    root = os.path.commonpath([place.parent for place in places] or ["."])
     paths, taken = {}, set()
-    for image, place in zip(images, places, strict=True):
+    for source, place in zip(sources, places, strict=True):
         wanted = folder / place.relative_to(root)
-        if wanted.suffix.lower() not in PICTURE_SUFFIXES:
-            wanted = wanted.with_name(f"{wanted.name}.jpg")
-        numbered = (wanted.with_stem(f"{wanted.stem}-{number}") for number in itertools.count(2))
-        free = next(path for path in itertools.chain([wanted], numbered) if str(path).casefold() not in taken)
+        if wanted.suffix.lower() not in _SUFFIXES:
+            wanted = wanted.with_name(f"{wanted.name.replace('*', 'bands')}.jpg")
+        free = next(path for path in _numbered(wanted) if str(path).casefold() not in taken)
         taken.add(str(free).casefold())
-        paths[str(image)] = free
+        paths[source] = free
     return paths
+
+
+def _as_path(source: str) -> Path:
+    return Path(source.partition("?")[0].rstrip("/").rpartition("/")[2] if is_url(source) else source)
+
+
+def _numbered(path: Path) -> Iterator[Path]:
+    return itertools.chain([path], (path.with_stem(f"{path.stem}-{number}") for number in itertools.count(2)))

@@ -1,78 +1,101 @@
 """From the names after -o to writers."""
 
 import os
-import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from importlib import import_module
 from pathlib import Path
-from typing import Protocol
 
-from hullspot.core.detections import Detections
-from hullspot.core.errors import HullspotError, file_errors
-from hullspot.core.files import check_writable, refuse_overwriting, whole_file
+from hullspot.core.appending import refuse_busy
+from hullspot.core.errors import HullspotError
+from hullspot.core.files import check_writable, refuse_overwriting
 from hullspot.core.metadata import ModelInfo
-from hullspot.core.progress import note
-from hullspot.runtime.outputs.pictures import PICTURE_SUFFIXES, PictureWriter
-from hullspot.runtime.outputs.text import CsvWriter, JsonLinesWriter, TextSink
+from hullspot.core.urls import is_url, without_secrets
+from hullspot.runtime.outputs.contract import Output, Writer
 from hullspot.runtime.sources.folders import OnError
-from hullspot.runtime.sources.frame import Frame
 
 
-class Writer(Protocol):
-    def write(self, frame: Frame, found: Detections) -> None: ...
+@dataclass(frozen=True)
+class Format:
+    """Names a context manager that takes an `Output` and yields a `Writer`. It is imported on first use."""
+
+    module: str
+    opener: str
+    appends: bool = False  # serves a run without an end, and destroys nothing that an earlier one wrote
+    needs_ground: bool = False
 
 
-# With the byte order mark, Excel reads names in any script.
-_TEXT_FORMATS: dict[str, tuple[Callable[[TextSink], Writer], str]] = {
-    ".jsonl": (JsonLinesWriter, "utf-8"),
-    ".csv": (CsvWriter, "utf-8-sig"),
+STDOUT, FOLDER = "-", "/"
+# By suffix, or by the scheme of a URL.
+FORMATS = {
+    STDOUT: Format("hullspot.runtime.outputs.text", "open_stdout", appends=True),
+    ".jsonl": Format("hullspot.runtime.outputs.text", "open_json_lines", appends=True),
+    ".csv": Format("hullspot.runtime.outputs.text", "open_csv", appends=True),
+    ".jpg": Format("hullspot.runtime.outputs.pictures", "open_picture"),
+    ".jpeg": Format("hullspot.runtime.outputs.pictures", "open_picture"),
+    ".png": Format("hullspot.runtime.outputs.pictures", "open_picture"),
+    FOLDER: Format("hullspot.runtime.outputs.pictures", "open_folder", appends=True),
 }
 
 
 @contextmanager
 def open_writers(
-    targets: Sequence[str], images: Sequence[Path], model: Path, info: ModelInfo, on_error: OnError
+    targets: Sequence[str],
+    sources: Sequence[str],
+    model: Path,
+    info: ModelInfo,
+    on_error: OnError,
+    *,
+    append: bool = False,
 ) -> Iterator[list[Writer]]:
-    """A writer for each target, or for stdout. Text files take their place only if the block ends without an error."""
+    """A writer for each target, or for stdout.
+
+    Files take their place only if the block ends without an error. With `append`, they grow frame by frame.
+    """
+    formats = check_targets(targets, [model, *map(Path, sources)], append)
+    names = [without_secrets(source) for source in sources]
     with ExitStack() as stack:
-        writers: list[Writer] = []
-        written: list[Path] = []
-        for target in dict.fromkeys(targets or ["-"]):
-            path, suffix = Path(target), Path(target).suffix.lower()
-            if target == "-":
-                writers.append(JsonLinesWriter(TextSink(sys.stdout, "stdout")))
-            elif suffix in _TEXT_FORMATS and not target.endswith(("/", os.sep)):
-                make, encoding = _TEXT_FORMATS[suffix]
-                writers.append(make(stack.enter_context(_text_file(path, encoding))))
-                written.append(path)
-            else:
-                writers.append(pictures := _picture_writer(target, images, info, on_error))
-                written += pictures.paths.values()
-        refuse_overwriting(written, [model, *images])
+        writers = []
+        for target, chosen in formats.items():
+            opener = getattr(import_module(chosen.module), chosen.opener)
+            writers.append(stack.enter_context(opener(Output(target, names, info, on_error, append))))
         yield writers
 
 
-@contextmanager
-def _text_file(path: Path, encoding: str) -> Iterator[TextSink]:
-    with whole_file(path) as draft:
-        file = draft.open("w", encoding=encoding, errors="backslashreplace", newline="")
-        try:
-            yield TextSink(file, str(path))
-        except KeyboardInterrupt:
-            note(f"Interrupted: {path} was not written.")
-            raise
-        finally:
-            with file_errors("write", path):
-                file.close()
+def check_targets(targets: Sequence[str], inputs: Sequence[Path], append: bool) -> dict[str, Format]:
+    """The format of each target, once it is sure that all can be written."""
+    formats = {target: FORMATS[format_key(target)] for target in targets or [STDOUT]}
+    for target, chosen in formats.items():
+        if append and not chosen.appends:
+            growing = ", ".join(key for key, each in FORMATS.items() if each.appends and key.startswith("."))
+            raise HullspotError(
+                f"{without_secrets(target)} cannot be appended to, as a live run, --watch and --resume need. "
+                f"End it with {growing}."
+            )
+    files = [Path(target) for target in formats if format_key(target).startswith(".")]
+    refuse_overwriting(files, inputs)
+    for path in files:
+        check_writable(path)
+        refuse_busy(path)
+    return formats
 
 
-def _picture_writer(target: str, images: Sequence[Path], info: ModelInfo, on_error: OnError) -> PictureWriter:
+def format_key(target: str) -> str:
+    """Its key in `FORMATS`."""
     path = Path(target)
-    is_folder = target.endswith(("/", os.sep)) or path.is_dir() or not path.suffix
-    if path.exists() and not path.is_dir() if is_folder else path.suffix.lower() not in PICTURE_SUFFIXES:
-        known = ", ".join([*_TEXT_FORMATS, *PICTURE_SUFFIXES])
+    if target == STDOUT:
+        return STDOUT
+    if is_url(target):
+        key = target.partition("://")[0].lower() + "://"
+    elif target.endswith(("/", os.sep)) or os.path.isdir(target) or not path.suffix:  # noqa: PTH112 - never raises
+        key = "" if os.path.isfile(path) else FOLDER  # noqa: PTH113
+    else:
+        key = path.suffix.lower()
+    if key not in FORMATS:
+        known = ", ".join(key for key in FORMATS if key.startswith("."))
         raise HullspotError(
-            f"the format of {target} is unknown. End it with {known}, or give a folder, or - for stdout."
+            f"the format of {without_secrets(target)} is unknown. "
+            f"End it with {known}, or give a folder, or - for stdout."
         )
-    check_writable(path / "picture.jpg" if is_folder else path)
-    return PictureWriter(path, is_folder, images, info, on_error)
+    return key

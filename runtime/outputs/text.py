@@ -3,11 +3,17 @@
 import csv
 import io
 import json
+import sys
 from collections.abc import Iterable, Iterator
-from typing import TextIO
+from contextlib import contextmanager
+from typing import Protocol, TextIO
 
+from hullspot.core.appending import growing_file
 from hullspot.core.detections import Detections
 from hullspot.core.errors import file_errors
+from hullspot.core.files import whole_file
+from hullspot.core.progress import note
+from hullspot.runtime.outputs.contract import Output, Writer
 from hullspot.runtime.sources.frame import Frame
 
 _CSV_COLUMNS = (
@@ -17,7 +23,51 @@ _CSV_COLUMNS = (
 )
 
 
-class TextSink:
+class TextSink(Protocol):
+    def write(self, text: str) -> None:
+        """Write all the lines of one frame."""
+
+
+@contextmanager
+def open_text(output: Output, start: str = "", header: str = "") -> Iterator[TextSink]:
+    """A UTF-8 file under a `header`: appended to, or put in place at the end. Its first line begins with `start`."""
+    if output.append:
+        with growing_file(output.path, start, header) as growing:
+            yield growing
+        return
+    with whole_file(output.path) as draft:
+        file = draft.open("w", encoding="utf-8", errors="backslashreplace", newline="")
+        try:
+            sink = _Stream(file, output.target)
+            sink.write(header)
+            yield sink
+        except KeyboardInterrupt:
+            note(f"Interrupted: {output.target} was not written.")
+            raise
+        finally:
+            with file_errors("write", output.target):
+                file.close()
+
+
+@contextmanager
+def open_stdout(output: Output) -> Iterator[Writer]:
+    yield JsonLinesWriter(_Stream(sys.stdout, "stdout"))
+
+
+@contextmanager
+def open_json_lines(output: Output) -> Iterator[Writer]:
+    with open_text(output, start='{"source": ') as sink:
+        yield JsonLinesWriter(sink)
+
+
+@contextmanager
+def open_csv(output: Output) -> Iterator[Writer]:
+    # With the byte order mark, Excel reads names in any script.
+    with open_text(output, header="\N{BYTE ORDER MARK}" + _as_csv([_CSV_COLUMNS])) as sink:
+        yield CsvWriter(sink)
+
+
+class _Stream:
     """A file or stream that is flushed after each frame, and whose errors name it."""
 
     def __init__(self, file: TextIO, name: str) -> None:
@@ -49,18 +99,19 @@ class CsvWriter:
 
     def __init__(self, sink: TextSink) -> None:
         self._sink = sink
-        self._write_rows([_CSV_COLUMNS])
 
     def write(self, frame: Frame, found: Detections) -> None:
         where = (_as_text(frame.source), frame.index, frame.time_s, frame.time_utc)
-        self._write_rows(
+        rows = (
             (*where, _as_text(name), score, *box, *(value for corner in polygon for value in corner), None)
             for name, score, box, polygon in _rounded(found)
         )
+        self._sink.write(_as_csv(rows))
 
-    def _write_rows(self, rows: Iterable[Iterable[object]]) -> None:
-        csv.writer(text := io.StringIO()).writerows(rows)
-        self._sink.write(text.getvalue())
+
+def _as_csv(rows: Iterable[Iterable[object]]) -> str:
+    csv.writer(text := io.StringIO()).writerows(rows)
+    return text.getvalue()
 
 
 def _rounded(found: Detections) -> Iterator[tuple[str, float, list[float], list[list[float]]]]:

@@ -1,10 +1,11 @@
 """Finding the images in folders."""
 
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
 from hullspot.core.errors import HullspotError, file_errors
+from hullspot.core.urls import is_url
 
 IMAGE_SUFFIXES = (".jpg", ".jpeg", ".jfif", ".png", ".bmp", ".tif", ".tiff", ".webp")
 PICTURES_MARK = ".hullspot-pictures"  # lies in a folder of annotated pictures, which are no input
@@ -13,6 +14,18 @@ OnError = Callable[[HullspotError], None]
 
 def _stop(error: HullspotError) -> None:
     raise error
+
+
+def list_sources(sources: Iterable[str], on_error: OnError = _stop) -> list[str]:
+    """Each image, scene and URL once, under the first name that it was given."""
+    listed: dict[str, str] = {}
+    for source in sources:
+        if is_url(source):
+            listed[source] = source
+            continue
+        for image in list_images(Path(source), on_error):
+            listed.setdefault(os.path.abspath(image), str(image))  # noqa: PTH100 - links stay apart
+    return list(listed.values())
 
 
 def list_images(source: Path, on_error: OnError = _stop) -> list[Path]:

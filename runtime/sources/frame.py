@@ -1,13 +1,17 @@
 """The contract between a source of pixels and the detector."""
 
+from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import Protocol, runtime_checkable
+from typing import TYPE_CHECKING, Protocol, runtime_checkable
 
 import numpy as np
 
 from hullspot.core.errors import HullspotError
 from hullspot.runtime.resampling import resample
 from hullspot.runtime.tiling import Window
+
+if TYPE_CHECKING:
+    from hullspot.runtime.geo.ground import Ground
 
 
 @runtime_checkable
@@ -20,6 +24,27 @@ class Raster(Protocol):
     def read(self, window: Window, width: int, height: int) -> np.ndarray:
         """The window, resampled to a size: [height, width, 3], 8-bit RGB."""
         ...
+
+
+class SceneRaster(ABC):
+    """A raster that knows its bands and its place, and may have gaps."""
+
+    extent: Window
+    bands: tuple[str, ...]  # the names of those that are read as red, green and blue, or of the only one
+    stretch: str
+    ground: "Ground | None"
+
+    @abstractmethod
+    def read_valid(self, window: Window, width: int, height: int) -> tuple[np.ndarray, np.ndarray | None]:
+        """What `read` gives, and a mask [height, width] of the pixels that hold data, or None if all do."""
+
+    def read(self, window: Window, width: int, height: int) -> np.ndarray:
+        return self.read_valid(window, width, height)[0]
+
+
+def ground_of(raster: Raster) -> "Ground | None":
+    """Where on Earth its pixels lie, if that is known."""
+    return raster.ground if isinstance(raster, SceneRaster) else None
 
 
 @dataclass(frozen=True, eq=False)

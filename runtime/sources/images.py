@@ -5,21 +5,28 @@ import re
 import warnings
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 import simplejpeg
 from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
 
 from hullspot.core.errors import HullspotError, file_errors
-from hullspot.runtime.sources.frame import ArrayRaster, Frame
+from hullspot.runtime.sources.frame import ArrayRaster, Frame, ground_of
+from hullspot.runtime.sources.reading import AS_IT_IS, Reading
+from hullspot.runtime.tiling import Window
+
+if TYPE_CHECKING:
+    from hullspot.runtime.geo.ground import Ground
 
 _FORMATS = ("JPEG", "PNG", "BMP", "TIFF", "WEBP")
 # Cameras and editors write these quirks into JPEGs whose pixels are whole.
 _HARMLESS = re.compile(r" \d\d? extraneous bytes|Invalid SOS|JFIF|Adobe|bad ICC")
 
 
-def open_image(path: Path) -> Frame:
+def open_image(source: str | Path, reading: Reading = AS_IT_IS) -> Frame:
     """Decode an 8-bit image, turned as its EXIF tag says. An alpha band is left out."""
+    path = Path(source)
     with file_errors("read", path), path.open("rb") as file, warnings.catch_warnings():
         warnings.simplefilter("ignore")
         try:
@@ -34,7 +41,13 @@ def open_image(path: Path) -> Frame:
             raise HullspotError(f"cannot decode {path}: it is cut short or damaged ({error}).") from error
 
 
-def open_images(paths: Iterable[Path], on_error: Callable[[HullspotError], None]) -> Iterator[Frame]:
+def survey_image(source: str | Path) -> tuple[Window, "Ground | None"]:
+    """Its size, and where on Earth it lies, whatever its bands."""
+    raster = open_image(source).raster
+    return raster.extent, ground_of(raster)
+
+
+def open_images(paths: Iterable[str | Path], on_error: Callable[[HullspotError], None]) -> Iterator[Frame]:
     """Those that can be read."""
     for path in paths:
         try:

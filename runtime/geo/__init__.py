@@ -1,0 +1,1 @@
+"""Places on Earth: georeferencing, true lengths and bearings, and areas."""
