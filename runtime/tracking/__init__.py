@@ -1,0 +1,1 @@
+"""Ids that follow objects from frame to frame."""
