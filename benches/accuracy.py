@@ -19,7 +19,7 @@ import onnx
 import hullspot
 from benches.running import hardware, run_hullspot
 from hullspot.export.pairs import without_pairs
-from hullspot.labels.coco import read_coco
+from hullspot.labels.reading import read_labels
 from hullspot.runtime.sources.frame import read_all
 
 
@@ -70,7 +70,7 @@ def measure(row: Row, draw: int, split: str, data: Path, model: Path) -> dict[st
 
 def score(model: Path, labels: Path, data: Path, oriented: bool) -> dict[str, float]:
     """By the independent scorer that lies beside the data."""
-    found, images = model.with_suffix(".jsonl"), [image.path for image in read_coco(labels, data).images]
+    found, images = model.with_suffix(".jsonl"), [image.path for image in read_labels(labels, data).images]
     run_hullspot("detect", model, *images, "--min-score", 0.001, "-o", found)
     classes = ",".join(one["name"] for one in json.loads(run_hullspot("info", model, "--json").stdout)["classes"])
     scorer = [sys.executable, data.parent / "score.py", labels, found, "--classes", classes, *["--oriented"] * oriented]
@@ -80,7 +80,7 @@ def score(model: Path, labels: Path, data: Path, oriented: bool) -> dict[str, fl
 def image_ms(model: Path, labels: Path, data: Path) -> float:
     """The mean time from array to detections, at the default thresholds, with each image seen once."""
     detector, seconds = hullspot.Detector(model, threads=2), []
-    for image in read_coco(labels, data).images:
+    for image in read_labels(labels, data).images:
         pixels = read_all(image.open())
         start = time.perf_counter()
         detector(pixels)

@@ -9,8 +9,8 @@ from pathlib import Path
 
 import numpy as np
 
-from hullspot.labels.coco import read_coco
 from hullspot.labels.evaluation import evaluate
+from hullspot.labels.reading import read_labels
 from hullspot.labels.scoring import MIN_SCORE
 from hullspot.runtime.pipeline import DetectSettings, Pipeline
 from hullspot.train.checkpoint import STARTER, Checkpoint
@@ -26,7 +26,7 @@ def main() -> None:
     parser.add_argument("--split", choices=["val", "test"], default="test")
     arguments = parser.parse_args()
     base, held_out = (
-        read_coco(arguments.data / f"tasks/nwpu/{name}.json", arguments.data) for name in ("base", arguments.split)
+        read_labels(arguments.data / f"tasks/nwpu/{name}.json", arguments.data) for name in ("base", arguments.split)
     )
     starter = Checkpoint.load(STARTER)
     model, info = starter.model, replace(starter.info, classes=describe_classes([base]), scale=scale_of(base))

@@ -2,7 +2,7 @@ import pytest
 import torch
 
 import hullspot
-from hullspot.labels.coco import read_coco
+from hullspot.labels.reading import read_labels
 from hullspot.train import base, optimising
 from hullspot.train.base import TrainSettings, train_base
 from hullspot.train.checkpoint import Checkpoint
@@ -21,7 +21,7 @@ def test_train_learns_validates_and_gives_a_base_to_teach_from(published_weights
 
 
 def test_a_resumed_run_ends_as_an_unbroken_one(published_weights, harbours, tmp_path, monkeypatch):
-    labels, settings = read_coco(harbours / "shots.json"), TrainSettings(steps=5)
+    labels, settings = read_labels(harbours / "shots.json"), TrainSettings(steps=5)
     monkeypatch.setattr(base, "_SAVE_EVERY", 2)
     train_base([labels], labels, tmp_path / "whole.safetensors", settings)
     step = optimising.Stepper.step
@@ -40,7 +40,7 @@ def test_a_resumed_run_ends_as_an_unbroken_one(published_weights, harbours, tmp_
 
 
 def test_training_steps_run_in_mixed_precision(published_weights, harbours, tmp_path, monkeypatch):
-    labels, seen = read_coco(harbours / "shots.json"), set()
+    labels, seen = read_labels(harbours / "shots.json"), set()
     monkeypatch.setattr(optimising, "mixed_precision_type", lambda device: torch.bfloat16)
     monkeypatch.setattr(base, "_BATCH", 2)
     with torch.nn.modules.module.register_module_forward_hook(

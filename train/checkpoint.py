@@ -20,9 +20,11 @@ STARTER = Path(__file__).parent / "starter" / "edge.safetensors"
 class Checkpoint:
     model: FewShotDetector
     info: ModelInfo
+    memory: bytes = b""  # what a taught model keeps of its shots, for `teach --base`
 
     def to_bytes(self) -> bytes:
-        return tensor_bytes(self.model.state_dict(), self.info.as_metadata())
+        memory = {"memory": torch.frombuffer(bytearray(self.memory), dtype=torch.uint8)} if self.memory else {}
+        return tensor_bytes(self.model.state_dict() | memory, self.info.as_metadata())
 
     def save(self, path: Path) -> None:
         write_whole(path, self.to_bytes())
@@ -30,6 +32,7 @@ class Checkpoint:
     @staticmethod
     def load(path: Path) -> "Checkpoint":
         tensors, metadata = read_tensors(path)
+        memory = tensors.pop("memory", torch.zeros(0)).byte().numpy().tobytes()
         info = ModelInfo.from_metadata(metadata, path)
         model = FewShotDetector(info.arch, info.width, len(info.classes))
         try:
@@ -40,7 +43,7 @@ class Checkpoint:
             ) from error
         if not all(tensor.isfinite().all() for tensor in tensors.values()):
             raise HullspotError(f"some weights in {path} are not finite numbers. Copy or train it again.")
-        return Checkpoint(model.eval(), info)
+        return Checkpoint(model.eval(), info, memory)
 
 
 def tensor_bytes(tensors: dict[str, Tensor], metadata: dict[str, str]) -> bytes:

@@ -6,20 +6,26 @@ from typing import Any
 
 from hullspot.core.errors import HullspotError, require_train_extra
 from hullspot.core.files import check_writable, refuse_overwriting
-from hullspot.labels.coco import read_coco
 from hullspot.labels.evaluation import Evaluation
+from hullspot.labels.reading import read_labels
 
 
 def train(
-    labels: Sequence[Path], output: Path, images: Path | None, val: Path | None, resume: bool, **settings: Any
+    labels: Sequence[Path],
+    output: Path,
+    images: Path | None,
+    val: Path | None,
+    resume: bool,
+    class_field: str | None = None,
+    **settings: Any,
 ) -> Evaluation:
     require_train_extra()
     if output.suffix != ".safetensors":
         raise HullspotError(f"the output of `train` must end with .safetensors, and {output} does not.")
     check_writable(output)
     refuse_overwriting([output], [*labels, *([val] if val else [])])
-    sets = [read_coco(path, images) for path in labels]
-    validation = read_coco(val, images) if val else None
+    sets = [read_labels(path, images, class_field=class_field) for path in labels]
+    validation = read_labels(val, images, class_field=class_field) if val else None
 
     from hullspot.train.base import TrainSettings, train_base
 

@@ -14,8 +14,8 @@ import numpy as np
 
 from hullspot.core.geometry import bounds, place, upright_iou
 from hullspot.core.sampling import pick
-from hullspot.labels.coco import read_coco
 from hullspot.labels.labels import Label, LabelledImage, Labels
+from hullspot.labels.reading import read_labels
 from hullspot.runtime.resampling import resample
 from hullspot.runtime.sources.folders import list_images
 from hullspot.runtime.sources.frame import read_all
@@ -31,7 +31,7 @@ _HULL_SCENES = 320
 
 def nwpu_with_outlines(data: Path) -> Labels:
     """The base labels, each with the published outline that matches it. Outlines of other classes are not read."""
-    labels = read_coco(data / "tasks/nwpu/base.json", data)
+    labels = read_labels(data / "tasks/nwpu/base.json", data)
     document = json.loads((data / "nwpu/outlines.coco.json").read_bytes())
     files = {image["id"]: image["file_name"] for image in document["images"]}
     names = {category["id"]: category["name"].replace("_", " ") for category in document["categories"]}
@@ -90,9 +90,9 @@ def main() -> None:
     parser.add_argument("data", type=Path)
     parser.add_argument("-o", "--output", type=Path, required=True)
     data, output = (arguments := parser.parse_args()).data, arguments.output
-    optical = read_coco(data / "tasks/optical/train.json", data)
+    optical = read_labels(data / "tasks/optical/train.json", data)
     sets = [nwpu_with_outlines(data), optical, hull_scenes(data, optical, output.parent / "hull-scenes")]
-    score = train_base(sets, read_coco(data / "tasks/nwpu/val.json", data), output, SETTINGS, resume=True)
+    score = train_base(sets, read_labels(data / "tasks/nwpu/val.json", data), output, SETTINGS, resume=True)
     print(json.dumps(score.as_dict()))
 
 
