@@ -27,7 +27,9 @@ def draw(raster: Raster, found: Detections, info: ModelInfo) -> np.ndarray:
         points = drawing_points(shape)
         cv2.polylines(picture, [points], True, colour, round(1.5 * weight), cv2.LINE_AA, shift=DRAWING_SHIFT)
         if rank < _MAX_CAPTIONS:
-            _caption(picture, f"{taught.name} {found.scores[rank]:.2f}", shape[shape[:, 1].argmin()], colour, weight)
+            track = "" if found.track_ids is None else f"#{found.track_ids[rank]} "
+            text = f"{track}{taught.name} {found.scores[rank]:.2f}"
+            _caption(picture, text, shape[shape[:, 1].argmin()], colour, weight)
     return picture
 
 

@@ -3,7 +3,7 @@
 import os
 import re
 import stat
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
 from pathlib import Path, PurePosixPath
@@ -61,6 +61,11 @@ def is_video(source: str, raster_suffixes: Iterable[str] = ()) -> bool:
         return True
     mode = _mode(source)
     return stat.S_ISFIFO(mode) or (Path(source).suffix.lower() in VIDEO_SUFFIXES and not stat.S_ISDIR(mode))
+
+
+def require_one_video(target: str, sources: Sequence[str]) -> None:
+    if len(sources) != 1 or Path(sources[0]).is_dir() or not is_video(sources[0]):
+        raise HullspotError(f"{target} is an output for video, and this run has none.")
 
 
 def from_environment(name: str) -> str:

@@ -1,0 +1,79 @@
+"""The `detect` command's run, when its sources include video."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from hullspot.core.progress import note, status_lines
+from hullspot.runtime.batches import Summary, detect_stills
+from hullspot.runtime.detector import Detector
+from hullspot.runtime.outputs.targets import open_writers
+from hullspot.runtime.video.anything import split_videos
+from hullspot.runtime.video.feeds import Feed, Feeds
+from hullspot.runtime.video.finding import Finder
+from hullspot.runtime.video.outlets import Outlets, Run, open_outlets
+from hullspot.runtime.video.sources import describe
+from hullspot.runtime.video.status import Status
+
+
+def detect_videos(
+    detector: Detector,
+    model: Path,
+    sources: Sequence[str],
+    targets: Sequence[str] | None,
+    summary: Summary,
+    *,
+    track: bool = True,
+    live: bool = False,
+) -> int:
+    """Run the images and then the videos, report on each, and return the exit code."""
+    images, videos = split_videos(sources)
+    run = Run(model, detector.info, images, describe(videos, live), summary.fail)
+    try:
+        with open_outlets(targets or [], run) as outlets:
+            if images:
+                _run_images(detector, run, outlets, summary)
+            _run_videos(detector, run, outlets, track)
+    except (KeyboardInterrupt, SystemExit):
+        if not run.endless:  # For any other run, a signal is the way to end.
+            raise
+    return 1 if summary.failures else 0
+
+
+def _run_images(detector: Detector, run: Run, outlets: Outlets, summary: Summary) -> None:
+    if outlets.of_images:
+        with open_writers(outlets.of_images, run.images, run.model, run.info, run.on_error) as writers:
+            detect_stills(detector, run.images, [*outlets.shared, *writers], summary)
+    else:
+        detect_stills(detector, run.images, outlets.shared, summary)
+    note(str(summary))
+
+
+def _run_videos(detector: Detector, run: Run, outlets: Outlets, track: bool) -> None:
+    feeds = Feeds(run.videos, run.on_error)
+    statuses = {feed: Status(feed) for feed in feeds.all}
+    finders = {feed: Finder(detector, run.info, track) for feed in feeds.all}
+
+    def lines() -> list[str]:
+        return [status.line() for feed, status in statuses.copy().items() if feed.source.endless or status.frames]
+
+    def sum_up(feed: Feed) -> None:
+        finder, status = finders.pop(feed), statuses.pop(feed)
+        if status.frames:
+            note(status.summary(finder.counts(), track))
+
+    try:
+        with feeds, status_lines(lines):
+            for feed, frame in feeds:
+                own = outlets.of_video[feed.source.name]
+                if frame is None:
+                    for outlet in own:
+                        outlet.close()
+                    sum_up(feed)
+                    continue
+                found = finders[feed](frame)
+                for outlet in (*outlets.shared, *own):
+                    outlet.write(frame, found)
+                statuses[feed].finished(frame)
+    finally:
+        for feed in list(statuses):
+            sum_up(feed)
