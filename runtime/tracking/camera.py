@@ -48,7 +48,7 @@ def _motion(before: np.ndarray, after: np.ndarray) -> np.ndarray:
     centred = (image.astype(np.float32) - cv2.mean(image)[0] for image in (before, after))
     shift, peak = cv2.phaseCorrelate(*centred, window)  # type: ignore[call-overload]
     jump = np.column_stack([np.eye(2), shift if peak > _CLEAR_PEAK else (0, 0)])
-    points = ((np.indices((_GRID, _GRID)).reshape(2, -1).T + 0.5) / _GRID * (width, height)).astype(np.float32)
+    points = ((np.indices((_GRID, _GRID)).reshape(2, -1).T + 0.5) / _GRID * (width, height)).astype(np.float32, "C")
     guess = (points + jump[:, 2]).astype(np.float32)
     moved, found, _ = cv2.calcOpticalFlowPyrLK(
         before, after, points, guess, winSize=(16, 16), maxLevel=2, flags=cv2.OPTFLOW_USE_INITIAL_FLOW

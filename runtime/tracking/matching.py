@@ -22,24 +22,25 @@ def radii(shapes: np.ndarray) -> np.ndarray:
 
 
 def match(tracks: np.ndarray, finds: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Pairs of positions in two tables of tracks, the likeliest first, with each track and find at most once.
+    """Pairs of positions in two tables of tracks, each at most once. Strong finds choose first, the likeliest first.
 
     Distance is measured in the hull's own lengths and breadths. Unlike the overlap of upright boxes, that keeps apart
     hulls which lie abreast at 45 degrees, and follows a small boat that moves further than its length.
     """
     old, new = overlapping_across(_reach(tracks), _reach(finds))
     (xx, xy), (_, yy) = (tracks["shape"][old] + finds["shape"][new]).transpose(1, 2, 0) / 8
-    doubt = tracks["doubt"][old, 0]
+    doubt = tracks["doubt"][old, 0] + finds["doubt"][new, 0]
     xx, yy = xx + doubt, yy + doubt
     x, y = (finds["centre"][new] - tracks["centre"][old]).T
     spread = xx * yy - xy**2
     distance = (yy * x**2 - 2 * xy * x * y + xx * y**2) / spread
     growth = (np.log(radii(finds["shape"])[new] / radii(tracks["shape"])[old]) / _SIZE_SPREAD) ** 2
+    growth[finds["cut"][new] | tracks["cut"][old]] /= 4
     votes = tracks["votes"][old]
     kinship = (votes * (finds["votes"][new] > 0)).sum(1) / votes.sum(1)
     cost = distance + np.log(spread) + growth + _OTHER_CLASS * (1 - kinship)
     possible = np.flatnonzero(np.maximum(distance, growth) < _GATE**2)
-    order = possible[np.argsort(cost[possible], kind="stable")]
+    order = possible[np.lexsort((cost[possible], finds["hits"][new[possible]] == 0))]
     return _first_come(old[order], new[order])
 
 

@@ -10,10 +10,9 @@ import numpy as np
 
 from hullspot.core.detections import Detections
 from hullspot.core.errors import HullspotError
-from hullspot.core.metadata import ModelInfo
 from hullspot.runtime.sources.folders import IMAGE_SUFFIXES, OnError, list_sources
 from hullspot.runtime.sources.frame import ArrayRaster, Frame
-from hullspot.runtime.video.finding import Detect, Finder
+from hullspot.runtime.video.finding import Finder
 from hullspot.runtime.video.frames import VideoFrame
 from hullspot.runtime.video.sources import describe, is_video
 
@@ -21,9 +20,7 @@ Results = Generator[tuple[Frame, Detections], None, None]
 Stills = Callable[[list[str], OnError], Iterator[tuple[Frame, Detections]]]
 
 
-def stream_anything(
-    source: Any, detect: Detect, info: ModelInfo, stills: Stills, *, track: bool, live: bool
-) -> Results:
+def stream_anything(source: Any, new_finder: Callable[[], Finder], stills: Stills, live: bool) -> Results:
     """Closing the generator, as leaving its loop does, stops the decoders and closes their sources."""
     one_image = isinstance(source, np.ndarray) and (source.ndim < 3 or (source.ndim == 3 and source.shape[2] <= 4))
     if one_image or not isinstance(source, os.PathLike | Iterable):
@@ -34,9 +31,9 @@ def stream_anything(
     first = list(itertools.islice(rest, 1))
     items = itertools.chain(first, rest)
     if first and isinstance(first[0], str | os.PathLike):
-        yield from _named(map(os.fspath, items), lambda: Finder(detect, info, track), stills, live)
+        yield from _named(map(os.fspath, items), new_finder, stills, live)
     else:
-        yield from _arrays(items, Finder(detect, info, track))
+        yield from _arrays(items, new_finder())
 
 
 def split_videos(names: Iterable[str]) -> tuple[list[str], list[str]]:

@@ -1,34 +1,33 @@
 """Detection and tracking, frame after frame."""
 
 from collections import Counter
-from collections.abc import Callable
 
 from hullspot.core.detections import Detections
 from hullspot.core.metadata import ModelInfo
-from hullspot.runtime.sources.frame import Frame, Raster
+from hullspot.runtime.pipeline import Pipeline
+from hullspot.runtime.sources.frame import Frame
 from hullspot.runtime.tracking.camera import Camera
-from hullspot.runtime.tracking.tracker import Tracker
-
-Detect = Callable[[Raster], Detections]
+from hullspot.runtime.tracking.tracker import WEAK_SHARE, Tracker
 
 
 class Finder:
     """Serves one video. Any number of them may share a detector."""
 
-    def __init__(self, detect: Detect, info: ModelInfo, track: bool) -> None:
-        self._detect = detect
-        self._camera, self._tracker = Camera(), Tracker(info) if track else None
+    def __init__(self, pipeline: Pipeline, info: ModelInfo, track: bool) -> None:
+        self._pipeline = pipeline
+        self._camera, self._tracker = Camera(), Tracker(info, pipeline.thresholds) if track else None
         self._finds: Counter[str] = Counter()
         self.frames = 0
 
     def __call__(self, frame: Frame) -> Detections:
-        found = self._detect(frame.raster)
         self.frames += 1
         if self._tracker is None:
+            found = self._pipeline(frame.raster)
             self._finds.update(found.names)
             return found
+        found, extent = self._pipeline(frame.raster, WEAK_SHARE), frame.raster.extent
         motion = self._camera.move(frame.raster, measure=len(self._tracker) > 0)
-        return self._tracker.update(found, frame.index, motion)
+        return self._tracker.update(found, frame.index, motion, (extent.width, extent.height))
 
     def counts(self) -> Counter[str]:
         """Each class's tracks or, without tracking, its finds."""

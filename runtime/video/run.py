@@ -9,7 +9,6 @@ from hullspot.runtime.detector import Detector
 from hullspot.runtime.outputs.targets import open_writers
 from hullspot.runtime.video.anything import split_videos
 from hullspot.runtime.video.feeds import Feed, Feeds
-from hullspot.runtime.video.finding import Finder
 from hullspot.runtime.video.outlets import Outlets, Run, open_outlets
 from hullspot.runtime.video.sources import describe
 from hullspot.runtime.video.status import Status
@@ -51,7 +50,7 @@ def _run_images(detector: Detector, run: Run, outlets: Outlets, summary: Summary
 def _run_videos(detector: Detector, run: Run, outlets: Outlets, track: bool) -> None:
     feeds = Feeds(run.videos, run.on_error)
     statuses = {feed: Status(feed) for feed in feeds.all}
-    finders = {feed: Finder(detector, run.info, track) for feed in feeds.all}
+    finders = {feed: detector.new_finder(track) for feed in feeds.all}
 
     def lines() -> list[str]:
         return [status.line() for feed, status in statuses.copy().items() if feed.source.endless or status.frames]
