@@ -1,1 +1,1 @@
-"""The home of the CUDA kernels. The `edge` preset folds into standard operators and needs none."""
+"""The CUDA kernels, each with its reference twin, and the three ways to reach them."""

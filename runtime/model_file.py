@@ -10,11 +10,18 @@ from hullspot.core.errors import HullspotError, file_errors
 from hullspot.core.metadata import ModelInfo
 
 CHECKSUM_KEY = "hullspot_crc32"
+PLUGIN_DOMAIN = "hullspot"  # of the nodes that only our TensorRT plugins can run
 _MAX_BYTES = 2**31 - 1  # protobuf's own limit
 
 
 def read_model(path: Path) -> tuple[bytes, ModelInfo]:
     """The serialised graph, and what it says of itself."""
+    graph, _, info = load_model(path)
+    return graph, info
+
+
+def load_model(path: Path) -> tuple[bytes, onnx.ModelProto, ModelInfo]:
+    """The same, with the graph parsed."""
     if path.suffix == ".safetensors":
         raise HullspotError(f"{path} is a checkpoint, which only `teach --base` takes. Give the .onnx file.")
     with file_errors("read", path):
@@ -33,7 +40,7 @@ def read_model(path: Path) -> tuple[bytes, ModelInfo]:
     info = ModelInfo.from_metadata(metadata, path)
     if CHECKSUM_KEY in metadata and metadata[CHECKSUM_KEY] != weights_checksum(model):
         raise HullspotError(f"the weights in {path} are damaged: their checksum is wrong. Copy or teach it again.")
-    return graph, info
+    return graph, model, info
 
 
 def weights_checksum(model: onnx.ModelProto) -> str:

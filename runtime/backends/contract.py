@@ -6,9 +6,10 @@ import numpy as np
 
 INPUT_NAME = "pixels"
 OUTPUT_NAMES = ("scores", "boxes")
+Maps = tuple[np.ndarray, np.ndarray]
 
 
 class Backend(Protocol):
-    def run(self, batch: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def run(self, batch: np.ndarray) -> Maps:
         """uint8 RGB [B, H, W, 3] -> scores [B, classes, rows, columns] and box codes [B, 9, rows, columns]."""
         ...

@@ -28,7 +28,7 @@ class OpenVinoBackend:
 
     def run(self, batch: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         with self._lock:
-            scores, code = self._request_for(batch.shape).infer(batch, share_inputs=True).to_tuple()
+            scores, code, *_ = self._request_for(batch.shape).infer(batch, share_inputs=True).to_tuple()
         return scores, code
 
     def _request_for(self, shape: tuple[int, ...]) -> Any:

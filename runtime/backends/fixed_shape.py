@@ -1,0 +1,101 @@
+"""Backends that take one batch and tile size only, and feeding any backend a stream of tiles."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import islice
+from typing import TypeVar
+
+import numpy as np
+
+from hullspot.core.errors import HullspotError
+from hullspot.runtime.backends.contract import Backend, Maps
+from hullspot.runtime.tiling import SIDE_MULTIPLE
+
+Key = TypeVar("Key")
+Wait = Callable[[], list[Maps]]
+_SIDE_LIMITS = (128, 4096)
+_MAX_BATCH = 64
+
+
+@dataclass(frozen=True)
+class InputShape:
+    batch: int
+    width: int
+    height: int
+
+    def __post_init__(self) -> None:
+        if not 1 <= self.batch <= _MAX_BATCH:
+            raise HullspotError(f"the batch must be between 1 and {_MAX_BATCH}, not {self.batch}.")
+        low, high = _SIDE_LIMITS
+        if any(side % SIDE_MULTIPLE or not low <= side <= high for side in (self.width, self.height)):
+            raise HullspotError(
+                f"a tile's sides must be multiples of {SIDE_MULTIPLE} from {low} to {high}, "
+                f"not {self.width} x {self.height}."
+            )
+
+    @property
+    def dims(self) -> tuple[int, int, int, int]:
+        return self.batch, self.height, self.width, 3
+
+
+class FixedShapeBackend(ABC):
+    """Its maps always cover the whole of its tile, padding and all."""
+
+    shape: InputShape
+
+    @abstractmethod
+    def start(self, tiles: Sequence[np.ndarray]) -> Wait:
+        """Begin on up to one batch of tiles [H, W, 3]. The function that is returned gives the maps of each."""
+
+    def run(self, batch: np.ndarray) -> Maps:
+        _, scores, code = zip(*run_tiles(self, enumerate(batch)), strict=True)
+        return np.stack(scores), np.stack(code)
+
+
+class Padding(FixedShapeBackend):
+    """A CPU backend whose graph was exported for one shape."""
+
+    def __init__(self, backend: Backend, shape: InputShape) -> None:
+        self._backend, self.shape = backend, shape
+
+    def start(self, tiles: Sequence[np.ndarray]) -> Wait:
+        batch = np.zeros(self.shape.dims, np.uint8)
+        pack(tiles, batch)
+        return lambda: list(zip(*self._backend.run(batch), strict=True))[: len(tiles)]
+
+
+def pack(tiles: Sequence[np.ndarray], batch: np.ndarray) -> None:
+    """Put each tile in the top left corner of its place, on black."""
+    for tile, place in zip(tiles, batch, strict=False):
+        height, width = tile.shape[:2]
+        place[:height, :width] = tile
+        place[:height, width:] = 0
+        place[height:] = 0
+
+
+def run_tiles(
+    backend: Backend, tiles: Iterable[tuple[Key, np.ndarray]]
+) -> Iterator[tuple[Key, np.ndarray, np.ndarray]]:
+    """(key, tile [H, W, 3]) -> (key, scores [classes, rows, columns], boxes [9, rows, columns]), in order.
+
+    A backend of fixed shape gets whole batches, and each is begun before the one before it is handed on.
+    """
+    if not isinstance(backend, FixedShapeBackend):
+        for key, tile in tiles:
+            scores, code = backend.run(tile[None])
+            yield key, scores[0], code[0]
+        return
+    tiles = iter(tiles)
+    ready: Iterable[tuple[Key, np.ndarray, np.ndarray]] = ()
+    while batch := list(islice(tiles, backend.shape.batch)):
+        keys, pixels = zip(*batch, strict=True)
+        wait = backend.start(pixels)
+        yield from ready
+        ready = _when_done(keys, wait)
+    yield from ready
+
+
+def _when_done(keys: Sequence[Key], wait: Wait) -> Iterator[tuple[Key, np.ndarray, np.ndarray]]:
+    for key, maps in zip(keys, wait(), strict=True):
+        yield key, *maps
