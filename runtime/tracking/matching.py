@@ -7,6 +7,7 @@ from hullspot.runtime.overlaps import overlapping_across
 _GATE = 3.0  # standard deviations
 _SIZE_SPREAD = 0.3  # of the logarithm of an object's size, from frame to frame
 _OTHER_CLASS = 2.0
+_LOST_AFTER = 10  # misses. Only a strong find takes up a lost track.
 
 
 def shapes_of(corners: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -39,8 +40,10 @@ def match(tracks: np.ndarray, finds: np.ndarray) -> tuple[np.ndarray, np.ndarray
     votes = tracks["votes"][old]
     kinship = (votes * (finds["votes"][new] > 0)).sum(1) / votes.sum(1)
     cost = distance + np.log(spread) + growth + _OTHER_CLASS * (1 - kinship)
-    possible = np.flatnonzero(np.maximum(distance, growth) < _GATE**2)
-    order = possible[np.lexsort((cost[possible], finds["hits"][new[possible]] == 0))]
+    weak = finds["hits"][new] == 0
+    doubtful = weak & (finds["cut"][new] | (tracks["misses"][old] > _LOST_AFTER))
+    possible = np.flatnonzero((np.maximum(distance, growth) < _GATE**2) & ~doubtful)
+    order = possible[np.lexsort((cost[possible], weak[possible]))]
     return _first_come(old[order], new[order])
 
 
