@@ -34,5 +34,5 @@ def measure_activity(model: onnx.ModelProto, tensors: Iterable[str], tiles: np.n
 
 
 def _moments(value: np.ndarray) -> np.ndarray:
-    cells = value.reshape(value.shape[1], -1)
+    cells = value.swapaxes(0, 1).reshape(value.shape[1], -1)
     return np.stack([cells.min(1), cells.max(1), cells.mean(1), np.einsum("ij,ij->i", cells, cells) / cells.shape[1]])

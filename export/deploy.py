@@ -7,13 +7,13 @@ import onnx
 
 from hullspot.core.metadata import ModelInfo
 from hullspot.export.equalise import equalise
-from hullspot.export.fold import FoldedDetector
+from hullspot.export.fold import fold
 from hullspot.export.int8 import Quantised, Tolerance, quantise
 from hullspot.export.onnx_writer import to_onnx
 from hullspot.export.parity import check_exact
 from hullspot.runtime.backends.onnxruntime_cpu import OnnxRuntimeBackend
 from hullspot.runtime.model_file import CHECKSUM_KEY, weights_checksum
-from hullspot.train.model.detector import FewShotDetector
+from hullspot.train.model.presets import Model
 from hullspot.train.torch_backend import TorchBackend
 
 
@@ -42,9 +42,9 @@ class Deployed:
         return self.int8.model.SerializeToString()
 
 
-def deploy(model: FewShotDetector, tiles: np.ndarray) -> Deployed:
+def deploy(model: Model, tiles: np.ndarray) -> Deployed:
     """Fold, export and quantise. `tiles` [N, H, W, 3] are the user's pixels, for calibration and for the checks."""
-    folded = FoldedDetector(model)
+    folded = fold(model)
     folded_outputs = TorchBackend(folded).run(tiles)
     # On the CPU, because a GPU's TF32 convolutions differ by more than the limit.
     fold_error = check_exact("the fold", TorchBackend(model.cpu()).run(tiles), folded_outputs)

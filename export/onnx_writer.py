@@ -6,14 +6,13 @@ import warnings
 import onnx
 import torch
 
-from hullspot.export.fold import FoldedDetector
 from hullspot.runtime.backends.contract import INPUT_NAME, OUTPUT_NAMES
 from hullspot.runtime.backends.quiet import import_onnxruntime
 
 _OPSET = 17  # read by TensorRT 8.6 and later
 
 
-def to_onnx(folded: FoldedDetector) -> onnx.ModelProto:
+def to_onnx(folded: torch.nn.Module) -> onnx.ModelProto:
     axes = {name: {0: "batch", 2: "rows", 3: "columns"} for name in OUTPUT_NAMES}
     content = io.BytesIO()
     with warnings.catch_warnings():

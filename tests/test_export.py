@@ -5,7 +5,7 @@ import torch
 
 from hullspot import HullspotError
 from hullspot.demo.harbour import Harbour
-from hullspot.export.fold import FoldedDetector
+from hullspot.export.fold import fold
 from hullspot.export.int8 import Tolerance, quantise
 from hullspot.export.onnx_writer import to_onnx
 from hullspot.export.pairs import without_pairs
@@ -51,7 +51,7 @@ def test_the_fold_equals_reweighting_each_class_by_hand(taught, tiles):
         )
         reweighted = features[:, None] * vectors[:, :, None, None]
         logits = np.einsum("bkchw,c->bkhw", reweighted, presence) + prior
-    folded = FoldedDetector(network)
+    folded = fold(network)
     assert not any(isinstance(module, torch.nn.BatchNorm2d | torch.nn.LayerNorm) for module in folded.modules())
     assert Drift.between((1 / (1 + np.exp(-logits)), code), TorchBackend(folded).run(tiles)).worst < 1e-4
 
@@ -74,7 +74,7 @@ def test_the_file_is_plain_onnx_that_takes_uint8(model):
 
 
 def test_a_block_that_int8_would_ruin_stays_float(network, tiles):
-    folded = FoldedDetector(network)
+    folded = fold(network)
     first, second = (unit.conv for unit in folded.backbone.blocks[1])
     with torch.no_grad():
         # The same function, but one channel now takes the whole range of the tensor between the two layers.

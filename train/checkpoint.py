@@ -1,6 +1,7 @@
 """Checkpoints: safetensors files, so that loading one runs no code."""
 
-from dataclasses import dataclass
+import json
+from dataclasses import asdict, dataclass
 from pathlib import Path
 
 import torch
@@ -11,20 +12,23 @@ from torch import Tensor
 from hullspot.core.errors import HullspotError, file_errors
 from hullspot.core.files import write_whole
 from hullspot.core.metadata import ModelInfo
-from hullspot.train.model.detector import FewShotDetector
+from hullspot.train.model.design import Design
+from hullspot.train.model.presets import Model, build_model
 
 STARTER = Path(__file__).parent / "starter" / "edge.safetensors"
+_DESIGN_KEY = "hullspot_design"
 
 
 @dataclass(frozen=True, eq=False)
 class Checkpoint:
-    model: FewShotDetector
+    model: Model
     info: ModelInfo
     memory: bytes = b""  # what a taught model keeps of its shots, for `teach --base`
 
     def to_bytes(self) -> bytes:
         memory = {"memory": torch.frombuffer(bytearray(self.memory), dtype=torch.uint8)} if self.memory else {}
-        return tensor_bytes(self.model.state_dict() | memory, self.info.as_metadata())
+        design = {_DESIGN_KEY: json.dumps(asdict(self.model.design))}
+        return tensor_bytes(self.model.state_dict() | memory, self.info.as_metadata() | design)
 
     def save(self, path: Path) -> None:
         write_whole(path, self.to_bytes())
@@ -34,7 +38,7 @@ class Checkpoint:
         tensors, metadata = read_tensors(path)
         memory = tensors.pop("memory", torch.zeros(0)).byte().numpy().tobytes()
         info = ModelInfo.from_metadata(metadata, path)
-        model = FewShotDetector(info.arch, info.width, len(info.classes))
+        model = build_model(_read_design(metadata, info, path), len(info.classes))
         try:
             model.load_state_dict(tensors)
         except RuntimeError as error:
@@ -44,6 +48,14 @@ class Checkpoint:
         if not all(tensor.isfinite().all() for tensor in tensors.values()):
             raise HullspotError(f"some weights in {path} are not finite numbers. Copy or train it again.")
         return Checkpoint(model.eval(), info, memory)
+
+
+def _read_design(metadata: dict[str, str], info: ModelInfo, path: Path) -> Design:
+    try:
+        fields = json.loads(metadata.get(_DESIGN_KEY, "{}")) | {"arch": info.arch, "width": info.width}
+        return Design(**fields | {"without": tuple(fields.get("without", ()))})
+    except (ValueError, TypeError, RecursionError, HullspotError) as error:
+        raise HullspotError(f"this hullspot cannot build the model in {path}: {error}") from error
 
 
 def tensor_bytes(tensors: dict[str, Tensor], metadata: dict[str, str]) -> bytes:

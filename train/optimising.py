@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from contextlib import AbstractContextManager
+from dataclasses import dataclass
 
 import torch
 from torch import Tensor, nn
@@ -28,22 +29,43 @@ def check_run(steps: int, seed: int) -> None:
         raise HullspotError("the steps must be at least 1, and the seed must not be negative.")
 
 
-class Stepper:
-    """Muon for the convolutions and Adam for the rest, with a warm-up and a decay over a known number of steps."""
+@dataclass(frozen=True)
+class Method:
+    """Muon for the convolutions and Adam for the rest, at a rate that decays; or Adam alone, as in the papers."""
 
-    def __init__(self, groups: Iterable[tuple[Iterable[nn.Parameter], float]], steps: int, device: torch.device):
+    muon: bool = True
+    weight_decay: float = 0.0  # Adam's
+    halved_late: bool = False  # Adam alone keeps its rate, or halves it for the last quarter.
+
+    def share(self, step: int, steps: int) -> float:
+        """Of the peak rate."""
+        warm_up = min(1.0, (step + 1) / min(200, 0.06 * steps))
+        if self.muon:
+            return warm_up * min(1.0, 0.01 + (1 - step / steps) / _DECAY_SHARE)
+        return warm_up * (0.5 if self.halved_late and step >= 0.75 * steps else 1.0)
+
+
+class Stepper:
+    def __init__(
+        self,
+        groups: Iterable[tuple[Iterable[nn.Parameter], float]],
+        steps: int,
+        device: torch.device,
+        method: Method = Method(),
+    ) -> None:
         """`groups` pairs parameters with their peak learning rate."""
-        self._steps, self._device, self._half = steps, device, mixed_precision_type(device)
+        self._steps, self._method, self._device, self._half = steps, method, device, mixed_precision_type(device)
         tuned = [(parameter, rate) for parameters, rate in groups for parameter in parameters]
         self._parameters = [parameter for parameter, _ in tuned]
         matrices, others = (
             [
-                {"params": [p for p, r in tuned if r == rate and is_matrix(p) == kind], "peak": rate}
+                {"params": [p for p, r in tuned if r == rate and (method.muon and is_matrix(p)) == kind], "peak": rate}
                 for rate in dict.fromkeys(r for _, r in tuned)
             ]
             for kind in (True, False)
         )
-        self._optimisers = [Muon(matrices), torch.optim.Adam(others, betas=(0.9, 0.99))]
+        adam = torch.optim.Adam(others, betas=(0.9, 0.99), weight_decay=method.weight_decay, foreach=True)
+        self._optimisers = [Muon(matrices), adam] if any(group["params"] for group in matrices) else [adam]
         self._scaler = torch.amp.GradScaler(device.type, enabled=self._half == torch.float16)
 
     def autocast(self) -> AbstractContextManager[None]:
@@ -52,12 +74,10 @@ class Stepper:
     def step(self, loss: Tensor, step: int) -> None:
         if not loss.isfinite():
             raise HullspotError(f"training diverged at step {step}: the loss is not finite. Try another --seed.")
-        warm_up = min(1.0, (step + 1) / min(200, 0.06 * self._steps))
-        share = warm_up * min(1.0, 0.01 + (1 - step / self._steps) / _DECAY_SHARE)
         for optimiser in self._optimisers:
             optimiser.zero_grad()
             for group in optimiser.param_groups:
-                group["lr"] = group["peak"] * share
+                group["lr"] = group["peak"] * self._method.share(step, self._steps)
         self._scaler.scale(loss).backward()
         for optimiser in self._optimisers:
             self._scaler.unscale_(optimiser)

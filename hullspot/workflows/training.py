@@ -17,8 +17,12 @@ def train(
     val: Path | None,
     resume: bool,
     class_field: str | None = None,
+    *,
+    split: str | None = None,
+    design: dict[str, Any],
     **settings: Any,
-) -> Evaluation:
+) -> Evaluation | None:
+    """The validation score. Under `torchrun`, only the first process has one."""
     require_train_extra()
     if output.suffix != ".safetensors":
         raise HullspotError(f"the output of `train` must end with .safetensors, and {output} does not.")
@@ -28,5 +32,9 @@ def train(
     validation = read_labels(val, images, class_field=class_field) if val else None
 
     from hullspot.train.base import TrainSettings, train_base
+    from hullspot.train.model.design import Design
+    from hullspot.train.papers.splits import base_part
 
-    return train_base(sets, validation, output, TrainSettings(**settings), resume)
+    if split is not None:
+        sets, validation = [base_part(each, split) for each in sets], validation and base_part(validation, split)
+    return train_base(sets, validation, output, TrainSettings(Design(**design), **settings), resume)

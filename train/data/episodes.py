@@ -10,41 +10,43 @@ from hullspot.train.data.crops import Crop, random_crop
 from hullspot.train.data.inventions import invent_kind
 from hullspot.train.data.pasting import Cutout, cut_out, paste
 from hullspot.train.data.scenes import Scene
+from hullspot.train.processes import rank
 
-CROP_PX = 224
-INVENTED_KINDS = 6
 KIND_LIFE_STEPS = 6
 _ZOOMS = (0.6, 1.5)
 
 
 class EpisodeSampler:
-    """The crops of a step depend only on the seed and the step, so a resumed run sees the same ones."""
+    """The crops of a step depend only on the seed, the step and the process, so a resumed run sees the same ones."""
 
-    def __init__(self, sets: Sequence[Sequence[Scene]], classes: int, seed: int) -> None:
-        self._classes, self._seed = classes, seed
+    def __init__(self, sets: Sequence[Sequence[Scene]], classes: int, seed: int, crop_px: int, invented: int) -> None:
+        self._classes, self._seed, self._crop_px, self._invented = classes, seed, crop_px, invented
         self._scenes = [scene for scenes in sets for scene in scenes]
         self._guided = [scene for scene in self._scenes if scene.guide is not None]
         self._objects = [(scene, index) for scene in self._scenes for index in scene.examples]
-        weights = np.concatenate([_balanced_weights(scenes, classes) for scenes in sets])
-        self._cumulative = np.cumsum(weights / weights.sum())
+        self._class_ids = np.array([scene.objects.class_ids[index] for scene, index in self._objects])
+        self._weights = np.concatenate([_balanced_weights(scenes, classes) for scenes in sets])
 
-    def crops(self, step: int, count: int) -> list[Crop]:
-        rng = np.random.default_rng([self._seed, 0, step])
+    def crops(self, step: int, count: int, classes: np.ndarray | None = None) -> list[Crop]:
+        """Most are centred on an object: of `classes`, if those are given."""
+        rng = np.random.default_rng([self._seed, 0, step, rank()])
+        weights = self._weights if classes is None else self._weights * np.isin(self._class_ids, classes)
+        cumulative = np.cumsum(weights / weights.sum())
         kinds_rng = np.random.default_rng([self._seed, 1, step // KIND_LIFE_STEPS])
-        kinds = [invent_kind(self._classes + slot, self._scenes, kinds_rng) for slot in range(INVENTED_KINDS)]
-        return [self._crop(kinds, rng) for _ in range(count)]
+        kinds = [invent_kind(self._classes + slot, self._scenes, kinds_rng) for slot in range(self._invented)]
+        return [self._crop(kinds, cumulative, rng) for _ in range(count)]
 
-    def _crop(self, kinds: list[Cutout], rng: np.random.Generator) -> Crop:
-        scene, index = self._pick(rng)
+    def _crop(self, kinds: list[Cutout], cumulative: np.ndarray, rng: np.random.Generator) -> Crop:
+        scene, index = self._pick(cumulative, rng)
         if rng.random() < 0.25:
-            crop = random_crop(self._any_scene(rng), None, CROP_PX, _ZOOMS, rng)
+            crop = random_crop(self._any_scene(rng), None, self._crop_px, _ZOOMS, rng)
         else:
-            crop = random_crop(scene, scene.objects.xyxy[index], CROP_PX, _ZOOMS, rng)
+            crop = random_crop(scene, scene.objects.xyxy[index], self._crop_px, _ZOOMS, rng)
         if rng.random() < 0.2:
-            donor, index = self._pick(rng)
-            if donor.objects.shaped[index] and donor.objects.lengths[index] < CROP_PX / 2:
+            donor, index = self._pick(cumulative, rng)
+            if donor.objects.shaped[index] and donor.objects.lengths[index] < self._crop_px / 2:
                 paste(crop, cut_out(donor.pixels, donor.objects[[index]], rng.uniform(1.5, 4)), _ZOOMS, rng)
-        for _ in range(rng.integers(1, 4) if rng.random() < 0.4 else 0):
+        for _ in range(rng.integers(1, 4) if kinds and rng.random() < 0.4 else 0):
             paste(crop, pick(kinds, rng), _ZOOMS, rng)
         crop.pixels = degrade(recolour(crop.pixels, rng), rng)
         return crop
@@ -54,8 +56,8 @@ class EpisodeSampler:
         scenes = self._guided if self._guided and rng.random() < 0.8 else self._scenes
         return pick(scenes, rng)
 
-    def _pick(self, rng: np.random.Generator) -> tuple[Scene, int]:
-        return self._objects[int(np.searchsorted(self._cumulative[:-1], rng.random()))]
+    def _pick(self, cumulative: np.ndarray, rng: np.random.Generator) -> tuple[Scene, int]:
+        return self._objects[int(np.searchsorted(cumulative[:-1], rng.random()))]
 
 
 def _balanced_weights(scenes: Sequence[Scene], classes: int) -> np.ndarray:

@@ -25,6 +25,7 @@ class Batch:
     known: Tensor  # [B, H, W]: the cells whose class is known
     guided: Tensor  # [B, H, W]
     guide: Tensor  # [guided cells, channels]
+    images: Tensor  # [objects]: the crop that each is in
     class_ids: Tensor  # [objects]
     code: Tensor  # [objects, CODE_SIZE]
     shaped: Tensor  # [objects]
@@ -44,6 +45,7 @@ def make_batch(crops: Sequence[Crop], device: torch.device) -> Batch:
         known,
         np.stack([crop.guided for crop in crops]),
         np.concatenate(guides) if guides else np.zeros((0, 0), np.float32),
+        np.repeat(np.arange(len(crops)), [len(each) for each in examples]),
         every.class_ids,
         encode_boxes(every.xyxy, every.corners).reshape(-1, CODE_SIZE).astype(np.float32),
         every.shaped,

@@ -1,47 +1,26 @@
-"""The few-shot detector, put together from the parts that a preset chooses."""
-
-from collections.abc import Callable
-from dataclasses import dataclass
+"""The `edge` detector."""
 
 import torch
 from torch import Tensor, nn
 
-from hullspot.core.errors import HullspotError
+from hullspot.train.model.design import Design
 from hullspot.train.model.head import OrientedHead
-from hullspot.train.model.mobilenet import PIXEL_UNIT, MobileNet
+from hullspot.train.model.layers import PIXEL_UNIT, widened
+from hullspot.train.model.mobilenet import MobileNet
 from hullspot.train.model.neck import TopDownNeck
 from hullspot.train.model.support import SupportEncoder
 
-WIDTH_LIMITS = (0.125, 8.0)
-
-
-@dataclass(frozen=True)
-class Preset:
-    """The parts, and their channels at width 1. The backbone keeps the width of its published weights."""
-
-    backbone: Callable[[], MobileNet]
-    fine: int
-    coarse: int
-    embedding: int
-    boxes: int
-
-
-PRESETS = {"edge": Preset(MobileNet, fine=64, coarse=96, embedding=128, boxes=48)}
+_CHANNELS = (64, 96, 128, 48)  # at width 1. The backbone keeps the width of its published weights.
 
 
 class FewShotDetector(nn.Module):
     """The query side, the support side and the head, with the reweighting vectors of the classes that it knows."""
 
-    def __init__(self, arch: str, width: float, classes: int) -> None:
+    def __init__(self, design: Design, classes: int) -> None:
         super().__init__()
-        if arch not in PRESETS:
-            raise HullspotError(f"there is no preset '{arch}'. The presets are: {', '.join(PRESETS)}.")
-        if not WIDTH_LIMITS[0] <= width <= WIDTH_LIMITS[1]:
-            raise HullspotError(f"the width must be between {WIDTH_LIMITS[0]} and {WIDTH_LIMITS[1]}, not {width}.")
-        preset = PRESETS[arch]
-        channels = (preset.fine, preset.coarse, preset.embedding, preset.boxes)
-        fine, coarse, embedding, boxes = (8 * round(width * count / 8) for count in channels)
-        self.backbone = preset.backbone()
+        fine, coarse, embedding, boxes = (widened(count, design.width) for count in _CHANNELS)
+        self.design = design
+        self.backbone = MobileNet()
         self.neck = TopDownNeck(self.backbone.channels, fine, coarse, embedding, boxes)
         self.support = SupportEncoder(embedding)
         self.head = OrientedHead(embedding, boxes)

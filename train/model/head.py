@@ -31,7 +31,11 @@ class OrientedHead(nn.Module):
 
     def box_code(self, features: Tensor) -> Tensor:
         """The box that each cell points at: [B, channels, H, W] -> [B, CODE_SIZE, H, W], in float32."""
-        raw = self.boxes(features).float()
-        rows, columns = (torch.arange(side, device=raw.device).float() + 0.5 for side in raw.shape[2:])
-        x, y, shape = raw.split([1, 1, CODE_SIZE - 2], 1)
-        return torch.cat([(x + columns) * STRIDE, (y + rows.unsqueeze(1)) * STRIDE, shape], 1)
+        return placed_code(self.boxes(features).float(), STRIDE)
+
+
+def placed_code(raw: Tensor, stride: int) -> Tensor:
+    """Turn centres that are given in cells from each cell's middle into pixels: [B, CODE_SIZE, H, W] for both."""
+    rows, columns = (torch.arange(side, device=raw.device).float() + 0.5 for side in raw.shape[2:])
+    x, y, shape = raw.split([1, 1, CODE_SIZE - 2], 1)
+    return torch.cat([(x + columns) * stride, (y + rows.unsqueeze(1)) * stride, shape], 1)

@@ -1,6 +1,11 @@
-"""The layer from which every part is built."""
+"""The layers from which every part is built."""
+
+from collections.abc import Sequence
 
 from torch import Tensor, nn
+from torch.nn import functional
+
+PIXEL_UNIT = 64.0  # A network reads pixel / PIXEL_UNIT. With no offset, black is the same as zero padding.
 
 
 class ConvUnit(nn.Module):
@@ -17,3 +22,39 @@ class ConvUnit(nn.Module):
     def forward(self, x: Tensor) -> Tensor:
         x = self.norm(self.conv(x))
         return x.relu_() if self.relu else x
+
+
+class Residual(nn.Module):
+    """Units whose result is added to their input. They start faint, so that a deep stack trains from scratch."""
+
+    def __init__(self, *units: ConvUnit, shortcut: nn.Module | None = None, relu: bool = False) -> None:
+        super().__init__()
+        self.units, self.shortcut, self.relu = nn.Sequential(*units), shortcut or nn.Identity(), relu
+        nn.init.constant_(units[-1].get_parameter("norm.weight"), 0.3)
+
+    def forward(self, x: Tensor) -> Tensor:
+        x = self.units(x) + self.shortcut(x)
+        return x.relu_() if self.relu else x
+
+
+class Backbone(nn.Module):
+    """A stem and stages, of which the last three give features at strides 8, 16 and 32."""
+
+    def __init__(self, stem: ConvUnit, stages: Sequence[nn.Module]) -> None:
+        super().__init__()
+        self.stem, self.blocks = stem, nn.ModuleList(stages)
+
+    def forward(self, x: Tensor) -> list[Tensor]:
+        x, levels = self.stem(x), []
+        for stage in self.blocks:
+            x = stage(x)
+            levels.append(x)
+        return levels[-3:]
+
+
+def widened(channels: float, width: float) -> int:
+    return 8 * max(1, round(width * channels / 8))
+
+
+def doubled(x: Tensor) -> Tensor:
+    return functional.interpolate(x, scale_factor=2.0)

@@ -5,11 +5,10 @@ from collections import OrderedDict
 import torch
 from torch import Tensor, nn
 
-from hullspot.train.model.layers import ConvUnit
+from hullspot.train.model.layers import PIXEL_UNIT, Backbone, ConvUnit
 from hullspot.train.pretrained import load_pretrained
 
 REPOSITORY = "timm/mobilenetv4_conv_small.e2400_r224_in1k"
-PIXEL_UNIT = 64.0  # The network reads pixel / PIXEL_UNIT. With no offset, black is the same as zero padding.
 _IMAGENET_MEAN, _IMAGENET_STD = (123.675, 116.28, 103.53), (58.395, 57.12, 57.375)
 
 # For each block: the depth-wise kernels before and after the expansion (0 for none), and the expanded channels.
@@ -34,27 +33,16 @@ class InvertedBlock(nn.Sequential):
         return output + input if self.residual else output
 
 
-class MobileNet(nn.Module):
-    """Features at strides 8, 16 and 32."""
-
+class MobileNet(Backbone):
     channels = (64, 96, 128)
 
     def __init__(self) -> None:
-        super().__init__()
-        self.stem = ConvUnit(3, 32, 3, 2)
-        self.blocks = nn.ModuleList([
+        super().__init__(ConvUnit(3, 32, 3, 2), [
             nn.Sequential(ConvUnit(32, 32, 3, 2), ConvUnit(32, 32)),
             nn.Sequential(ConvUnit(32, 96, 3, 2), ConvUnit(96, 64)),
             _stage(64, 96, _STRIDE_16),
             _stage(96, 128, _STRIDE_32),
         ])  # fmt: skip
-
-    def forward(self, x: Tensor) -> list[Tensor]:
-        x, levels = self.stem(x), []
-        for stage in self.blocks:
-            x = stage(x)
-            levels.append(x)
-        return levels[1:]
 
     def load_imagenet(self) -> None:
         """Start from the published weights, with their input normalisation moved into the stem."""

@@ -1,9 +1,8 @@
 """The `edge` neck: one map at stride 8 for classes, and one for boxes."""
 
 from torch import Tensor, nn
-from torch.nn import functional
 
-from hullspot.train.model.layers import ConvUnit
+from hullspot.train.model.layers import ConvUnit, doubled
 
 STRIDE = 8
 
@@ -23,10 +22,6 @@ class TopDownNeck(nn.Module):
 
     def forward(self, levels: list[Tensor]) -> tuple[Tensor, Tensor]:
         at_8, at_16, at_32 = levels
-        coarse = self.mix_16(self.from_16(at_16) + _doubled(self.from_32(at_32)))
-        fine = self.mix_8(self.from_8(at_8) + _doubled(self.narrow(coarse)))
-        return (self.classes_8(fine) + _doubled(self.classes_16(coarse))).relu_(), self.for_boxes(fine)
-
-
-def _doubled(x: Tensor) -> Tensor:
-    return functional.interpolate(x, scale_factor=2.0)
+        coarse = self.mix_16(self.from_16(at_16) + doubled(self.from_32(at_32)))
+        fine = self.mix_8(self.from_8(at_8) + doubled(self.narrow(coarse)))
+        return (self.classes_8(fine) + doubled(self.classes_16(coarse))).relu_(), self.for_boxes(fine)

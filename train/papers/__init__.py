@@ -1,0 +1,1 @@
+"""Training the presets of the two papers."""
