@@ -41,12 +41,19 @@ def read_coco(path: Path, images: Path | None = None, allow_missing: bool = Fals
         with _entry_errors(path, "annotation", number, entry):
             file, _ = _look_up(files, entry, "image_id")
             by_file[file].append(_read_label(entry, _look_up(names, entry, "category_id")))
-    every = [label for labels in by_file.values() for label in labels if not label.ignored]
+    every = [
+        label for labels in by_file.values() for label in labels if not label.ignored and label.name != "background"
+    ]
     if every and max(label.xyxy.max() for label in every) <= 1:
         raise HullspotError(f"every box in {path} lies between 0 and 1. COCO boxes are in pixels, not shares.")
     used, oriented = {label.name for label in every}, _oriented_classes(every)
     labelled = tuple(
-        LabelledImage(file, tuple(_settled(label, label.name in oriented) for label in by_file[file]), size)
+        LabelledImage(
+            file,
+            tuple(_settled(label, label.name in oriented) for label in by_file[file] if label.name != "background"),
+            size,
+            tuple(label for label in by_file[file] if label.name == "background"),
+        )
         for file, size in dict(files.values()).items()
     )
     return Labels(path, labelled, tuple(name for name in dict.fromkeys(names.values()) if name in used))

@@ -1,8 +1,8 @@
 """Labelled images, whatever file they came from."""
 
 import unicodedata
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -12,8 +12,10 @@ from hullspot.core.geometry import corners_of_xyxy, enclosing_rectangle
 from hullspot.runtime.sources.frame import Raster
 from hullspot.runtime.sources.images import open_image
 
+BACKGROUND = "background"  # the name of a box that holds none of the classes
 
-@dataclass(frozen=True, eq=False)
+
+@dataclass(frozen=True, eq=False, slots=True)
 class Label:
     name: str
     xyxy: np.ndarray  # [4]
@@ -34,23 +36,30 @@ class Label:
             return float(np.linalg.norm(corners[1] - corners[0]))
         return float(max(self.xyxy[2:] - self.xyxy[:2]))
 
+    def moved(self, factor: float | np.ndarray, shift: float | np.ndarray = 0.0) -> "Label":
+        xyxy = (self.xyxy.reshape(2, 2) * factor + shift).ravel()
+        return replace(self, xyxy=xyxy, outline=None if self.outline is None else self.outline * factor + shift)
 
-@dataclass(frozen=True)
+
+@dataclass(frozen=True, eq=False)
 class LabelledImage:
     path: Path
     labels: tuple[Label, ...] = ()
     size: tuple[int, int] | None = None  # the width and height that the label file states
+    negatives: tuple[Label, ...] = ()  # the boxes labelled `background`
+    background: bool = False  # the whole image holds none of the classes
+    opener: Callable[[], Raster] | None = None  # gives the pixels, where they are not those of the file as it is
 
     def open(self) -> Raster:
         """Its pixels, once it is sure that the boxes were drawn on them."""
-        raster = open_image(self.path).raster
+        raster = self.opener() if self.opener else open_image(self.path).raster
         width, height = raster.extent.width, raster.extent.height
         if self.size not in (None, (width, height)):
             raise HullspotError(
                 f"{self.path} is {width} x {height} px, but was labelled at {self.size[0]} x {self.size[1]}, "
                 "so its boxes would be misplaced. Use the image that was labelled, or correct the size in the labels."
             )
-        for label in self.labels:
+        for label in (*self.labels, *self.negatives):
             if (label.xyxy[:2] >= (width, height)).any() or (label.xyxy[2:] <= 0).any():
                 raise HullspotError(f"{self.describe(label)} lies outside the image, which is {width} x {height} px.")
         return raster
@@ -69,6 +78,9 @@ class Labels:
     def examples(self) -> Iterator[tuple[LabelledImage, Label]]:
         """Every label but the ignored ones, with its image."""
         return ((image, label) for image in self.images for label in image.labels if not label.ignored)
+
+    def negatives(self) -> list[tuple[LabelledImage, Label]]:
+        return [(image, label) for image in self.images for label in image.negatives]
 
 
 def class_key(name: str) -> str:

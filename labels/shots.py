@@ -1,15 +1,15 @@
-"""A taught model run on its own shots: the threshold for each class, and the shots that it misses."""
+"""A taught model run on its own shots: the threshold for each class, and what it gets wrong."""
 
 from collections import defaultdict
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from hullspot.core.geometry import upright_iou
+from hullspot.core.geometry import shared_upright_area, sizes_of_xyxy, upright_iou
 from hullspot.core.metadata import ClassInfo, ModelInfo
 from hullspot.core.sampling import spread_out
-from hullspot.labels.labels import Label, LabelledImage, Labels, class_key
+from hullspot.labels.labels import BACKGROUND, Label, LabelledImage, Labels, class_key
+from hullspot.labels.picking import spread_shots
 from hullspot.runtime.backends.contract import Backend
 from hullspot.runtime.pipeline import DetectSettings, Pipeline
 from hullspot.runtime.sources.frame import ArrayRaster, Raster
@@ -17,6 +17,7 @@ from hullspot.runtime.tiling import Window
 
 _MOST_SHOTS = 100  # are checked
 _CONTEXT_PX = 128  # of the network, on each side of a shot
+_LARGEST_PX = 1024  # of a larger box, the middle is checked
 _THRESHOLDS = (0.15, 0.5)
 _MOST_NAMED = 10
 
@@ -26,29 +27,54 @@ class ShotCheck:
     classes: tuple[ClassInfo, ...]  # with their thresholds
     checked: int
     missed: tuple[str, ...]
+    confused: tuple[str, ...]  # the shots that were found as another class
+    negatives: int  # how many boxes labelled `background` were checked
+    alarms: tuple[str, ...]  # those in which something is still found
 
     def __str__(self) -> str:
-        lines = [f"The exported model finds {self.checked - len(self.missed)} of the {self.checked} shots checked."]
-        lines += [f"  Missed: {shot}" for shot in self.missed[:_MOST_NAMED]]
-        if len(self.missed) > _MOST_NAMED:
-            lines.append(f"  Missed: {len(self.missed) - _MOST_NAMED} more")
-        return "\n".join(lines)
+        found = self.checked - len(self.missed) - len(self.confused)
+        lines = [f"The exported model finds {found} of the {self.checked} shots checked."]
+        lines += [*_listed("Missed", self.missed), *_listed("Confused", self.confused)]
+        if self.negatives:
+            lines.append(f"It passes over {self.negatives - len(self.alarms)} of {self.negatives} background boxes.")
+        return "\n".join([*lines, *_listed("False alarm", self.alarms)])
+
+
+def _listed(heading: str, entries: tuple[str, ...]) -> list[str]:
+    more = [f"{len(entries) - _MOST_NAMED} more"] * (len(entries) > _MOST_NAMED)
+    return [f"  {heading}: {entry}" for entry in (*entries[:_MOST_NAMED], *more)]
 
 
 def check_shots(backend: Backend, info: ModelInfo, labels: Labels) -> ShotCheck:
     detect = Pipeline(backend, info, DetectSettings(min_score=_THRESHOLDS[0]))
-    results = defaultdict(list)
-    for image, shots in _sample(labels):
+    numbers = {class_key(name): class_id for class_id, name in enumerate(info.names)}
+    shots, negatives = [], []  # where each is, its class, and the best score of every class on it
+    for image, boxes in _sample(labels).items():
         raster = image.open()
-        for shot in shots:
-            results[class_key(shot.name)].append((_score(detect, raster, shot, info.scale), image.describe(shot)))
-    classes, missed = [], []
-    for taught in info.classes:
-        own = results[class_key(taught.name)]
-        threshold = _threshold(np.array([score for score, _ in own]))
-        classes.append(replace(taught, threshold=threshold))
-        missed += [shot for score, shot in own if score < threshold]
-    return ShotCheck(tuple(classes), sum(map(len, results.values())), tuple(missed))
+        for box in boxes:
+            scores = _scores(detect, raster, box, info.scale)
+            if box in image.negatives:
+                negatives.append((image.describe(box), scores))
+            else:
+                shots.append((image.describe(box), numbers[class_key(box.name)], scores))
+    thresholds = [
+        _threshold(np.array([scores[own] for _, own, scores in shots if own == class_id]))
+        for class_id in range(len(numbers))
+    ]
+
+    def taken_for(scores: np.ndarray) -> str:
+        best = int(np.argmax(scores * (scores >= thresholds)))
+        return f"is taken for '{info.names[best]}' ({scores[best]:.2f})"
+
+    failed = [(place, scores) for place, own, scores in shots if scores[own] < thresholds[own]]
+    return ShotCheck(
+        tuple(replace(taught, threshold=value) for taught, value in zip(info.classes, thresholds, strict=True)),
+        len(shots),
+        tuple(place for place, scores in failed if (scores < thresholds).all()),
+        tuple(f"{place} {taken_for(scores)}" for place, scores in failed if (scores >= thresholds).any()),
+        len(negatives),
+        tuple(f"{place} {taken_for(scores)}" for place, scores in negatives if (scores >= thresholds).any()),
+    )
 
 
 def _threshold(shot_scores: np.ndarray) -> float:
@@ -58,22 +84,24 @@ def _threshold(shot_scores: np.ndarray) -> float:
     return round(float(max(min(usual, weakest - 0.03), _THRESHOLDS[0])), 2)
 
 
-def _sample(labels: Labels) -> Iterator[tuple[LabelledImage, list[Label]]]:
-    """All the shots or, of very many, an even share of each class."""
-    by_class, by_image = defaultdict(list), defaultdict(list)
-    for image, label in labels.examples():
-        by_class[label.name].append((image, label))
-    for examples in by_class.values():
-        for image, label in spread_out(examples, max(3, _MOST_SHOTS // len(by_class))):
-            by_image[image].append(label)
-    yield from by_image.items()
+def _sample(labels: Labels) -> dict[LabelledImage, list[Label]]:
+    by_image = defaultdict(list, spread_shots(labels, _MOST_SHOTS))
+    for image, negative in spread_out(labels.negatives(), _MOST_SHOTS):
+        by_image[image].append(negative)
+    return by_image
 
 
-def _score(detect: Pipeline, raster: Raster, shot: Label, scale: float) -> float:
-    """The score of the best find of the shot's class that overlaps it by half, or 0."""
-    reach = np.round(shot.xyxy + np.array([-1, -1, 1, 1]) * _CONTEXT_PX / scale)
+def _scores(detect: Pipeline, raster: Raster, box: Label, scale: float) -> np.ndarray:
+    """Each class's best score among the finds that overlap a shot by half, or lie mostly in a background box."""
+    centre, half = box.xyxy.reshape(2, 2).mean(0), np.minimum(sizes_of_xyxy(box.xyxy) / 2, _LARGEST_PX / 2 / scale)
+    reach = np.round([centre - half - _CONTEXT_PX / scale, centre + half + _CONTEXT_PX / scale]).ravel()
     window = Window(*np.clip(reach, 0, raster.extent.xyxy[2:] * 2).astype(int).tolist())
     found = detect(ArrayRaster(raster.read(window, window.width, window.height)))
-    overlaps = upright_iou(found.xyxy + window.xyxy[:2] * 2, shot.xyxy)
-    own = np.array([class_key(name) == class_key(shot.name) for name in found.names], bool)
-    return float(found.scores[own & (overlaps >= 0.5)].max(initial=0))
+    xyxy = found.xyxy + window.xyxy[:2] * 2
+    if box.name == BACKGROUND:
+        on_it = shared_upright_area(xyxy, box.xyxy) >= sizes_of_xyxy(xyxy).prod(1) / 2
+    else:
+        on_it = upright_iou(xyxy, box.xyxy) >= 0.5
+    scores = np.zeros(len(found.classes))
+    np.maximum.at(scores, found.class_ids[on_it], found.scores[on_it])
+    return scores

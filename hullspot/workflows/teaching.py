@@ -9,6 +9,8 @@ from hullspot.core.errors import HullspotError, require_train_extra
 from hullspot.core.files import check_writable, refuse_overwriting, write_together
 from hullspot.core.metadata import ModelInfo
 from hullspot.labels.backgrounds import list_backgrounds
+from hullspot.labels.memory import remember
+from hullspot.labels.picking import with_classes, with_shots
 from hullspot.labels.reading import read_labels
 from hullspot.labels.shots import ShotCheck, check_shots
 from hullspot.runtime.backends.choice import choose_backend, open_backend
@@ -29,7 +31,8 @@ class Taught:
     def __str__(self) -> str:
         classes = ", ".join(f"{one.name} (threshold {one.threshold:.2f})" for one in self.info.classes)
         taught = f"Taught {classes} at scale {self.info.scale:g}."
-        return "\n".join([taught, self.export, str(self.shots), f"Wrote {self.model} and {self.checkpoint}."])
+        wrote = f"Wrote {self.model}, and {self.checkpoint} for `teach --base`, which holds patches of your images."
+        return "\n".join([taught, self.export, str(self.shots), wrote])
 
 
 def teach(
@@ -41,34 +44,47 @@ def teach(
     quick: bool = False,
     background: PathName | Sequence[PathName] = (),
     exhaustive: bool = False,
+    classes: str | Sequence[str] | None = None,
+    shots: int | None = None,
+    class_field: str | None = None,
     seed: int = 0,
     steps: int | None = None,
 ) -> Taught:
-    """Teach the classes of a COCO file, and write `output` (.onnx) and a checkpoint beside it.
+    """Teach the classes of a label file or folder, and write `output` (.onnx) and a checkpoint beside it.
 
     Objects that have no label are not taken for background, unless the labels are `exhaustive`.
     `background` names images that hold none of the classes. `quick` fits only the last layer.
-    `steps` replaces the number of tuning steps.
+    `classes` and `shots` pick from a larger set. A `base` that was taught keeps its classes, and gains these.
+    `class_field` names the class in a vector layer. `steps` replaces the number of tuning steps.
     """
     require_train_extra()
     model_path, checkpoint_path = _output_paths(Path(output))
     folder = None if images is None else Path(images)
-    shots = read_labels(Path(labels), folder)
+    labelled = read_labels(Path(labels), folder, class_field=class_field)
+    if classes is not None:
+        labelled = with_classes(labelled, classes)
     named = [background] if isinstance(background, str | PathLike) else background
-    backgrounds = list_backgrounds([Path(name) for name in named], folder, shots)
+    backgrounds = list_backgrounds([Path(name) for name in named], folder, labelled)
 
     from hullspot.export.deploy import deploy
     from hullspot.train.checkpoint import STARTER, Checkpoint
+    from hullspot.train.teaching.syllabus import plan
     from hullspot.train.teaching.teach import TeachSettings, teach_model
 
     base_path = STARTER if base is None else Path(base)
-    refuse_overwriting([model_path, checkpoint_path], [shots.path, base_path])
+    refuse_overwriting([model_path, checkpoint_path], [labelled.path, base_path])
     settings = TeachSettings(quick, exhaustive, seed, TeachSettings.steps if steps is None else steps)
-    taught, tiles = teach_model(Checkpoint.load(base_path), shots, backgrounds, settings)
+    if shots is not None:
+        labelled = with_shots(labelled, shots, seed, exhaustive)
+    start = Checkpoint.load(base_path)
+    syllabus = plan(start, base_path, labelled, backgrounds)
+    taught, tiles = teach_model(start, syllabus, settings)
     deployed = deploy(taught.model, tiles)
-    check = check_shots(open_backend(choose_backend("auto"), deployed.graph(taught.info)), taught.info, shots)
+    backend = open_backend(choose_backend("auto"), deployed.graph(taught.info))
+    check = check_shots(backend, taught.info, syllabus.shots)
     info = replace(taught.info, classes=check.classes, precision=deployed.precision)
-    checkpoint = Checkpoint(taught.model, replace(info, precision="fp32"))
+    memory = remember(syllabus.shots, syllabus.backgrounds, info.scale)
+    checkpoint = Checkpoint(taught.model, replace(info, precision="fp32"), memory)
     write_together({model_path: deployed.graph(info), checkpoint_path: checkpoint.to_bytes()})
     return Taught(model_path, checkpoint_path, info, check, str(deployed))
 

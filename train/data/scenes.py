@@ -8,8 +8,9 @@ import numpy as np
 from hullspot.core.errors import HullspotError
 from hullspot.core.geometry import shared_upright_area
 from hullspot.core.sampling import spread_out
-from hullspot.labels.labels import LabelledImage, class_key
-from hullspot.runtime.tiling import plan_windows
+from hullspot.labels.labels import Label, LabelledImage, class_key
+from hullspot.runtime.sources.frame import Raster
+from hullspot.runtime.tiling import Window, plan_windows
 from hullspot.train.data.objects import IGNORED, Objects
 
 _SCENE_PX, _OVERLAP_PX = 1536, 256
@@ -45,20 +46,31 @@ def read_scenes(
 ) -> Iterator[Scene]:
     """The image as one scene or, if it is large, several. `class_ids` goes by `class_key`."""
     raster = image.open()
-    objects = Objects.concatenate([
-        Objects.single(IGNORED if label.ignored else class_ids[class_key(label.name)], label.xyxy, label.outline)
-        for label in image.labels
-    ])  # fmt: skip
+    objects = objects_of(image.labels, class_ids)
+    if image.negatives:
+        # They are taught from scenes of their own. Here they must only never become examples.
+        objects = Objects.concatenate([objects, *(Objects.single(IGNORED, one.xyxy) for one in image.negatives)])
     windows = plan_windows(raster.extent.width, raster.extent.height, scale, _SCENE_PX, _OVERLAP_PX)
-    inside = {window: shared_upright_area(objects.xyxy, np.array(window.xyxy)) > 0 for window in windows}
-    empty = spread_out([window for window in windows if not inside[window].any()], most_empty)
-    for window in [*(window for window in windows if inside[window].any()), *empty]:
-        width, height = window.scaled_size(scale)
-        x_scale, y_scale = width / window.width, height / window.height
-        matrix = np.array([[x_scale, 0, -window.left * x_scale], [0, y_scale, -window.top * y_scale]])
-        yield Scene(
-            np.array(raster.read(window, width, height)), objects[inside[window]].moved(matrix).seen_in(width, height)
-        )
+    used = {window: shared_upright_area(objects.xyxy, np.array(window.xyxy)).any() for window in windows}
+    empty = spread_out([window for window in windows if not used[window]], most_empty)
+    for window in [*(window for window in windows if used[window]), *empty]:
+        yield cut_scene(raster, window, objects, scale)[0]
+
+
+def objects_of(labels: Iterable[Label], class_ids: Mapping[str, int]) -> Objects:
+    return Objects.concatenate([
+        Objects.single(IGNORED if label.ignored else class_ids[class_key(label.name)], label.xyxy, label.outline)
+        for label in labels
+    ])  # fmt: skip
+
+
+def cut_scene(raster: Raster, window: Window, objects: Objects, scale: float) -> tuple[Scene, np.ndarray]:
+    """A window at the working scale, and the affine transform [2, 3] into it from the raster's pixels."""
+    width, height = window.scaled_size(scale)
+    x_scale, y_scale = width / window.width, height / window.height
+    matrix = np.array([[x_scale, 0, -window.left * x_scale], [0, y_scale, -window.top * y_scale]])
+    inside = objects[shared_upright_area(objects.xyxy, np.array(window.xyxy)) > 0]
+    return Scene(np.array(raster.read(window, width, height)), inside.moved(matrix).seen_in(width, height)), matrix
 
 
 def hold(scenes: Iterable[Scene]) -> list[Scene]:

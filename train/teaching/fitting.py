@@ -14,20 +14,21 @@ from hullspot.train.model.neck import STRIDE
 from hullspot.train.teaching.sampler import TeachingSampler
 
 _BATCHES = 28
-_CLASS_PULL, _BOX_PULL = 1e-3, 0.02  # towards the weights that the fit starts from
+_CLASS_PULL, _HELD_PULL, _BOX_PULL = 1e-3, 1.0, 0.02  # towards the weights that the fit starts from
 Cells = tuple[Tensor, Tensor, Tensor]  # the features, the targets and the weight of each
 
 
-def fit_head(model: FewShotDetector, sampler: TeachingSampler) -> None:
+def fit_head(model: FewShotDetector, sampler: TeachingSampler, held: list[int]) -> None:
+    """The `held` classes keep their boxes, and their vectors move little."""
     class_cells, box_cells = [], []
     with torch.no_grad():
         for _ in range(_BATCHES):
             batch = make_batch(sampler.crops(), model.vectors.device)
             for_classes, for_boxes = model.eval().features(batch.pixels)
             class_cells.append(_class_cells(for_classes, batch, len(model.vectors)))
-            box_cells.append(_box_cells(for_boxes, batch, model.head))
+            box_cells.append(_box_cells(for_boxes, batch, model.head, held))
         _fit_boxes(model.head, *_joined(box_cells))
-    _fit_vectors(model, *_joined(class_cells))
+    _fit_vectors(model, held, *_joined(class_cells))
 
 
 def _joined(parts: Sequence[Cells]) -> list[Tensor]:
@@ -44,12 +45,13 @@ def _class_cells(features: Tensor, batch: Batch, classes: int) -> Cells:
     return torch.cat([features[inside], outside]), functional.pad(targets, (0, 0, 0, len(outside))), weights
 
 
-def _box_cells(features: Tensor, batch: Batch, head: OrientedHead) -> Cells:
+def _box_cells(features: Tensor, batch: Batch, head: OrientedHead, held: list[int]) -> Cells:
     """The targets are the corrections that the head's raw outputs need. Every object weighs the same."""
     central = batch.heat > 0.3
     owners, heat = batch.owners[central], batch.heat[central]
     errors = batch.code[owners] - head.box_code(features).permute(0, 2, 3, 1)[central]
     errors[:, :2] /= STRIDE
+    errors[torch.isin(batch.class_ids[owners], owners.new_tensor(held))] = 0
     weights = heat / heat.new_zeros(len(batch.code)).index_add(0, owners, heat)[owners]
     return features.permute(0, 2, 3, 1)[central], errors, weights
 
@@ -65,7 +67,7 @@ def _fit_boxes(head: OrientedHead, features: Tensor, errors: Tensor, weights: Te
     head.boxes.bias += change[-1]
 
 
-def _fit_vectors(model: FewShotDetector, features: Tensor, targets: Tensor, weights: Tensor) -> None:
+def _fit_vectors(model: FewShotDetector, held: list[int], features: Tensor, targets: Tensor, weights: Tensor) -> None:
     """Move the reweighting vectors to where they best tell the classes from each other and from background."""
     weights = weights / targets.sum().clamp(min=1)
     start, prior = (model.vectors * model.head.presence).detach(), model.head.prior.detach()
@@ -75,12 +77,14 @@ def _fit_vectors(model: FewShotDetector, features: Tensor, targets: Tensor, weig
     whitening = torch.linalg.inv(torch.linalg.cholesky(moments + ridge))
     fixed, features = features @ start.T + prior, features @ whitening.T
     change = torch.zeros_like(start, requires_grad=True)
+    pulls = torch.full_like(start[:, :1], _CLASS_PULL)
+    pulls[held] = _HELD_PULL
     optimiser = torch.optim.LBFGS([change], max_iter=50, line_search_fn="strong_wolfe")
 
     def loss() -> Tensor:
         optimiser.zero_grad()
         value = quality_focal(fixed + features @ change.T, targets).sum(1) @ weights
-        value = value + _CLASS_PULL * change.square().sum()
+        value = value + (pulls * change.square()).sum()
         value.backward()
         return value
 

@@ -39,6 +39,7 @@ class Judge:
         self._shots = teacher.describe_chips(np.stack(chips)).unflatten(0, (len(shots), turns))
         self._shot_classes = torch.tensor([int(shot.class_ids[0]) for _, shot in shots])
         self._negatives = self.describe(_plain_places(lesson, [shot.lengths[0] for _, shot in shots], rng))
+        self.learn_background([correction.place for correction in spread_out(lesson.corrections, _PLAIN_CHIPS)])
 
     def describe(self, places: Sequence[Place]) -> Tensor:
         if not places:

@@ -2,20 +2,26 @@
 
 import heapq
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain
 
 import numpy as np
 
+from hullspot.core.detections import Detections
 from hullspot.core.errors import HullspotError
+from hullspot.core.geometry import sizes_of_xyxy, upright_iou
 from hullspot.core.metadata import ModelInfo
 from hullspot.core.progress import note, with_progress
 from hullspot.core.sampling import spread_out
 from hullspot.labels.labels import LabelledImage, Labels, class_key
+from hullspot.runtime.sources.frame import ArrayRaster, Raster
 from hullspot.train.classes import class_numbers
 from hullspot.train.data.crops import MIN_LENGTH_PX
+from hullspot.train.data.objects import IGNORED, Objects
 from hullspot.train.data.scenes import Scene, read_scenes
+from hullspot.train.teaching.corrections import Correction, read_corrections
+from hullspot.train.teaching.syllabus import Syllabus
 
 _UNKNOWN = np.zeros((1, 1), np.uint8)
 _LABELLED_BYTES, _BACKGROUND_BYTES = 1200 << 20, 600 << 20
@@ -27,6 +33,7 @@ class Lesson:
     info: ModelInfo
     scenes: list[Scene]  # from the labelled images
     backgrounds: list[Scene]  # hold none of the classes
+    corrections: list[Correction]  # the boxes labelled `background`
 
     def backdrops(self) -> list[Scene]:
         """The labelled scenes in which some background is known or, if there are none, all."""
@@ -37,27 +44,43 @@ def all_examples(scenes: Sequence[Scene]) -> list[tuple[Scene, int]]:
     return [(scene, index) for scene in scenes for index in scene.examples]
 
 
-def read_lesson(
-    labels: Labels, backgrounds: Sequence[LabelledImage], info: ModelInfo, exhaustive: bool, most_backgrounds: int
-) -> Lesson:
+def read_lesson(syllabus: Syllabus, exhaustive: bool, most_backgrounds: int) -> Lesson:
     """Without `exhaustive`, nothing in the labelled images is yet known to be background."""
+    labels, backgrounds, info = syllabus.labels, syllabus.backgrounds, syllabus.info
     _check_sizes(labels, info.scale)
-    if len(backgrounds) > most_backgrounds:
-        note(f"Using {most_backgrounds} of the {len(backgrounds)} background images, evenly spaced.")
-    labelled = [image for image in labels.images if image.labels]
-    unlabelled = spread_out([image for image in labels.images if not image.labels], most_backgrounds)
-    scenes = _read(labelled + unlabelled, info, _LABELLED_BYTES)
+    labelled = [image for image in labels.images if image.labels or image.negatives]
+    unlabelled = [image for image in labels.images if not (image.labels or image.negatives)]
+    for kind, images in (("background images", backgrounds), ("images without a label", unlabelled)):
+        if len(images) > most_backgrounds:
+            note(f"Using {most_backgrounds} of the {len(images)} {kind}, evenly spaced.")
+    scenes = _read(labelled + spread_out(unlabelled, most_backgrounds), info, _LABELLED_BYTES)
+    if not exhaustive:
+        scenes = [replace(scene, known=_UNKNOWN) for scene in scenes]
+    scenes += [replace(scene, known=_UNKNOWN) for scene in _read(syllabus.remembered, info, _LABELLED_BYTES)]
+    numbers = class_numbers(info.classes)
     lesson = Lesson(
         info,
-        scenes if exhaustive else [replace(scene, known=_UNKNOWN) for scene in scenes],
+        scenes,
         _read(spread_out(backgrounds, most_backgrounds), info, _BACKGROUND_BYTES),
+        read_corrections(syllabus.shots.images, info.scale, numbers),
     )
     seen = {int(scene.objects.class_ids[index]) for scene, index in all_examples(scenes)}
-    numbers = class_numbers(info.classes)
     for image, label in labels.examples():
         if numbers[class_key(label.name)] not in seen:
             raise HullspotError(f"{image.describe(label)} lies mostly outside it, and its class has no other shot.")
     return lesson
+
+
+def sparing(lesson: Lesson, detect: Callable[[Raster], Detections], class_ids: list[int]) -> Lesson:
+    """Labels are exhaustive only for their own classes. What `detect` finds of these others is not background."""
+
+    def spared(scene: Scene) -> Scene:
+        found = detect(ArrayRaster(scene.pixels))
+        xyxy = found.xyxy[np.isin(found.class_ids, class_ids) & (sizes_of_xyxy(found.xyxy).min(1) > 1)]
+        free = xyxy[~(upright_iou(xyxy[:, None], scene.objects.xyxy) > 0.5).any(1)]
+        return replace(scene, objects=Objects.concatenate([scene.objects, *(Objects.single(IGNORED, b) for b in free)]))
+
+    return replace(lesson, scenes=[spared(scene) if scene.known is None else scene for scene in lesson.scenes])
 
 
 def _check_sizes(labels: Labels, scale: float) -> None:

@@ -15,6 +15,7 @@ from hullspot.train.data.scenes import Scene
 from hullspot.train.teaching.lesson import Lesson, all_examples
 
 _SHOT_SHARE = 0.35  # of the examples are shots, however many have been mined
+_CORRECTION_SHARE = 0.04, 0.25  # of the backdrops: for each box labelled `background`, and for all of them
 _BATCH_PX = 16 * 160 * 160
 _NEAR_ZOOMS, _FAR_ZOOMS = (0.7, 1.4), (0.3, 2.2)
 Place = tuple[Scene, np.ndarray]  # an upright box in a scene
@@ -25,6 +26,7 @@ class TeachingSampler:
         """`confusers` are places that the model mistakes for a class."""
         self._lesson, self._rng, self._confusers = lesson, rng, confusers
         self._backdrops, examples = lesson.backdrops(), all_examples(lesson.scenes)
+        self._correcting = min(_CORRECTION_SHARE[0] * len(lesson.corrections), _CORRECTION_SHARE[1])
         by_class = defaultdict(list)
         for scene, index in examples:
             by_class[int(scene.objects.class_ids[index])].append((scene, index))
@@ -60,6 +62,8 @@ class TeachingSampler:
 
     def _backdrop(self) -> tuple[Scene, np.ndarray | None]:
         rng, lesson = self._rng, self._lesson
+        if self._correcting and rng.random() < self._correcting:
+            return pick(lesson.corrections, rng).place
         if self._confusers and rng.random() < 0.35:
             return pick(self._confusers, rng)
         scenes = lesson.backgrounds if lesson.backgrounds and rng.random() < 0.55 else self._backdrops
@@ -71,11 +75,15 @@ class TeachingSampler:
 
     def _decoy(self) -> Cutout | None:
         """Background in the shape of an example, so that a pasted edge is no sign of a class."""
+        if self._correcting and self._rng.random() < 2 * self._correcting:
+            correction = pick(self._lesson.corrections, self._rng)
+            return self._blank(correction.scene, correction.shape) if correction.stands_alone else None
         (donor, index), (scene, focus) = self._example(), self._backdrop()
         shape, size = donor.objects[[index]], np.array(scene.pixels.shape[1::-1])
         centre = self._rng.uniform(0, size) if focus is None else (focus[:2] + focus[2:]) / 2
         shape = shape.moved(np.column_stack([np.eye(2), centre - shape.centres[0]]))
-        if not scene.is_background(shape.xyxy[0]):
-            return None
+        return self._blank(scene, shape) if scene.is_background(shape.xyxy[0]) else None
+
+    def _blank(self, scene: Scene, shape: Objects) -> Cutout:
         cutout = self._cutout(Scene(scene.pixels, shape), 0)
         return Cutout(cutout.pixels, cutout.alpha, Objects.concatenate([]))

@@ -1,6 +1,5 @@
 """Teaching: quick fitting, and then tuning the whole network in rounds of mining."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -8,9 +7,8 @@ import torch
 
 from hullspot.core.progress import with_progress
 from hullspot.core.sampling import exactly, pick
-from hullspot.labels.labels import LabelledImage, Labels
+from hullspot.runtime.pipeline import DetectSettings, Pipeline
 from hullspot.train.checkpoint import Checkpoint
-from hullspot.train.classes import describe_classes, scale_of
 from hullspot.train.data.crops import random_crop
 from hullspot.train.data.targets import make_batch
 from hullspot.train.losses import detection_loss
@@ -19,15 +17,19 @@ from hullspot.train.optimising import Stepper, best_device, check_run
 from hullspot.train.teacher import Teacher
 from hullspot.train.teaching.fitting import fit_head
 from hullspot.train.teaching.judge import Judge
-from hullspot.train.teaching.lesson import Lesson, all_examples, read_lesson
+from hullspot.train.teaching.keeping import Elder
+from hullspot.train.teaching.lesson import Lesson, all_examples, read_lesson, sparing
 from hullspot.train.teaching.mining import mine
 from hullspot.train.teaching.sampler import TeachingSampler
 from hullspot.train.teaching.shapes import with_shapes
 from hullspot.train.teaching.survey import encode_shots, survey
+from hullspot.train.teaching.syllabus import Syllabus
+from hullspot.train.torch_backend import TorchBackend
 
 _MINING_AT = (0.15, 0.4, 0.65)  # shares of the steps
 _BACKBONE_RATE, _RATE, _CLASS_RATE = 4e-4, 1e-3, 3e-3
 _SHOT_TILES, _OTHER_TILES, _TILE_PX = 24, 8, 224
+_SPARED_SCORE = 0.15
 
 
 @dataclass(frozen=True)
@@ -45,23 +47,32 @@ class TeachSettings:
         return 48 if self.quick else 256
 
 
-def teach_model(
-    base: Checkpoint, labels: Labels, backgrounds: Sequence[LabelledImage], settings: TeachSettings
-) -> tuple[Checkpoint, np.ndarray]:
-    """Make the base's model into one of the labelled classes. Also returns tiles of the imagery, for calibration."""
-    rng, device = np.random.default_rng(settings.seed), best_device()
-    info = replace(base.info, scale=scale_of(labels), classes=describe_classes([labels]))
-    lesson = read_lesson(labels, backgrounds, info, settings.exhaustive, settings.most_backgrounds)
+def teach_model(base: Checkpoint, syllabus: Syllabus, settings: TeachSettings) -> tuple[Checkpoint, np.ndarray]:
+    """Make the base's model into one of the syllabus's classes. Also returns tiles of the imagery, for calibration."""
+    rng = np.random.default_rng(settings.seed)
+    lesson = read_lesson(syllabus, settings.exhaustive, settings.most_backgrounds)
+    if syllabus.held:
+        detect = Pipeline(TorchBackend(base.model), base.info, DetectSettings(_SPARED_SCORE, scale=1.0))
+        lesson = sparing(lesson, detect, syllabus.held)
+    lesson = _teach_edge(base.model, lesson, syllabus, settings, rng)
+    return Checkpoint(base.model.eval(), syllabus.info), _calibration_tiles(lesson, rng)
+
+
+def _teach_edge(
+    model: FewShotDetector, lesson: Lesson, syllabus: Syllabus, settings: TeachSettings, rng: np.random.Generator
+) -> Lesson:
+    device = best_device()
     teacher = None if settings.quick else Teacher(device, "Or teach with --quick, which needs no teacher.")
-    model = base.model.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+    model.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+    elder = Elder(model, syllabus.held) if teacher and syllabus.held else None
     lesson = replace(lesson, scenes=with_shapes(model, lesson.scenes))
     prototypes = encode_shots(model, lesson, rng)
-    model.know(model.support(prototypes))
+    model.know(torch.cat([model.vectors[: syllabus.earlier], model.support(prototypes[syllabus.earlier :])]))
     lesson = survey(model, lesson, prototypes)
-    fit_head(model, TeachingSampler(lesson, rng))
+    fit_head(model, TeachingSampler(lesson, rng), syllabus.held if syllabus.labels.classes else [])
     if teacher:
-        _tune(model, lesson, Judge(teacher, lesson, rng), settings.steps, rng)
-    return Checkpoint(model.eval(), info), _calibration_tiles(lesson, rng)
+        _tune(model, lesson, Judge(teacher, lesson, rng), elder, settings.steps, rng)
+    return lesson
 
 
 def _calibration_tiles(lesson: Lesson, rng: np.random.Generator) -> np.ndarray:
@@ -72,7 +83,9 @@ def _calibration_tiles(lesson: Lesson, rng: np.random.Generator) -> np.ndarray:
     return np.stack([random_crop(scene, focus, _TILE_PX, (0.7, 1.4), rng).pixels for scene, focus in places])
 
 
-def _tune(model: FewShotDetector, lesson: Lesson, judge: Judge, steps: int, rng: np.random.Generator) -> None:
+def _tune(
+    model: FewShotDetector, lesson: Lesson, judge: Judge, elder: Elder | None, steps: int, rng: np.random.Generator
+) -> None:
     device, head = model.vectors.device, model.head
     # The vectors are tuned as their product with the shared reader, some of whose weights are nearly zero.
     presence = head.presence.detach()
@@ -90,6 +103,7 @@ def _tune(model: FewShotDetector, lesson: Lesson, judge: Judge, steps: int, rng:
         batch = make_batch(sampler.crops(), device)
         with stepper.autocast():
             features, code = model.train().query(batch.pixels)
-            loss = detection_loss(head.class_logits(features, kernels / presence), code, batch)
+            logits = head.class_logits(features, kernels / presence)
+            loss = detection_loss(logits, code, batch) + (elder.loss(logits, code, batch) if elder else 0)
         stepper.step(loss, step)
     model.know(kernels / presence)
