@@ -17,8 +17,6 @@ class ImageFinder:
     """Looks in the given folder or else where tools keep images, whatever the slashes and the case of a name."""
 
     def __init__(self, labels: Path, images: Path | None) -> None:
-        if images is not None and not images.is_dir():
-            raise HullspotError(f"{images} is not a folder. --images names the folder that holds the labelled images.")
         self._labels = labels
         beside, subset = labels.parent, labels.stem.removeprefix("instances_")
         homes = [images] if images else [beside, beside / "images", beside / os.pardir / "images"]
@@ -68,21 +66,21 @@ class ImageFinder:
         for part in parts:
             listing = self._listing(path)
             # Label Studio writes a name as a URL's query.
-            alike = listing.get(_plain(part)) or listing.get(_plain(unquote(part.removeprefix("?d=")))) or []
+            alike = listing.get(plain(part)) or listing.get(plain(unquote(part.removeprefix("?d=")))) or []
             if part != os.pardir and part not in alike:
                 if len(alike) != 1:
                     return None
                 part = alike[0]
             path /= part
-        return path if path.is_file() else None
+        return path if parts and (path.is_file() or path.suffix.lower() == ".safe") else None
 
     def _listing(self, folder: Path) -> dict[str, list[str]]:
         if folder not in self._listings:
             self._listings[folder] = {}
             for entry in folder.iterdir() if os.access(folder, os.R_OK) and folder.is_dir() else ():
-                self._listings[folder].setdefault(_plain(entry.name), []).append(entry.name)
+                self._listings[folder].setdefault(plain(entry.name), []).append(entry.name)
         return self._listings[folder]
 
 
-def _plain(name: str) -> str:
+def plain(name: str) -> str:
     return unicodedata.normalize("NFC", name).casefold()

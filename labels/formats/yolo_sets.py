@@ -1,0 +1,101 @@
+"""What lies round YOLO's label files: the names of the classes, and the splits in data.yaml."""
+
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from hullspot.core.errors import HullspotError
+from hullspot.core.progress import note
+from hullspot.labels.formats import values
+from hullspot.labels.formats.documents import nearest_folders, read_each, read_text
+from hullspot.runtime.sources.folders import list_images
+
+_NAME_LISTS = ("classes.txt", "classes.names", "obj.names", "_darknet.labels", "labels.txt")
+_SPLITS = {"train": ("train",), "val": ("val", "test", "train")}
+
+
+def yolo_names(path: Path) -> dict[str, str]:
+    """The name of each class number, for the label files in one folder."""
+    for folder in nearest_folders(path):
+        for listing in (folder / name for name in _NAME_LISTS):
+            if listing.is_file() and listing != path.absolute():
+                return _numbered(listing, [line for line in read_text(listing).splitlines() if line.strip()])
+        if description := find_description(folder):
+            return described_names(description)
+    raise HullspotError(
+        f"{path} looks like YOLO, but no classes.txt or data.yaml lies in or above its folder. "
+        "Write the classes into a classes.txt beside it, one on each line."
+    )
+
+
+def find_description(folder: Path) -> Path | None:
+    """Its data.yaml, under whatever name."""
+    files = sorted((*folder.glob("*.yaml"), *folder.glob("*.yml")), key=lambda file: (file.stem != "data", file))
+    return next((file for file in files if file.is_file() and "names" in _read_yaml(file)), None)
+
+
+def described_names(path: Path) -> dict[str, str]:
+    if not isinstance(names := _read_yaml(path).get("names"), list | dict):
+        raise HullspotError(f"{path} has no list of 'names', which a YOLO data.yaml needs.")
+    return _numbered(path, names)
+
+
+def list_split(path: Path, images: Path | None, use: str) -> list[tuple[Path, Path]]:
+    """Each image of the split that suits the use, and where its label file would be. Empty if there is no split."""
+    fields = _read_yaml(path)
+    if not (split := next((split for split in _SPLITS[use] if fields.get(split)), None)):
+        return []
+    note(f"Reading the '{split}' split of {path}.")
+    roots = [*([images] if images else []), path.parent / str(fields.get("path", "")), path.parent]
+    files = []
+    for entry in fields[split] if isinstance(fields[split], list) else [fields[split]]:
+        if (place := _locate(entry, roots, path)).suffix.lower() == ".txt":
+            lines = (line for line in read_text(place).splitlines() if line.strip())
+            files += [_locate(line, [place.parent, *roots], place) for line in lines]
+        else:
+            files += list_images(place)
+    return [(file, _label_file(file)) for file in dict.fromkeys(files)]
+
+
+def _locate(entry: object, roots: list[Path], origin: Path) -> Path:
+    """The leading folders may be those of another machine."""
+    parts = Path(entry.strip().replace("\\", "/")).parts if isinstance(entry, str) else ()
+    for start in range(max(len(parts) - 1, 1) if parts else 0):
+        for root in roots:
+            if _exists(place := root.joinpath(*parts[start:])):
+                return place
+    named = repr(entry)[:200] if isinstance(entry, str) else "something that is no path"
+    raise HullspotError(f"{origin} names {named}, which is not there. Correct it, or give the folder of label files.")
+
+
+def _exists(path: Path) -> bool:
+    try:
+        return path.exists()
+    except OSError:
+        return False
+
+
+def _label_file(image: Path) -> Path:
+    parts, beside = list(image.parts), image.with_suffix(".txt")
+    if "images" not in parts or beside.exists():
+        return beside
+    parts[len(parts) - 1 - parts[::-1].index("images")] = "labels"
+    return Path(*parts).with_suffix(".txt")
+
+
+def _numbered(path: Path, names: list[Any] | dict[str, Any]) -> dict[str, str]:
+    keys, listed = (list(names), names.values()) if isinstance(names, dict) else (map(str, range(len(names))), names)
+    plain = (name if isinstance(name, str) else None for name in listed)
+    return dict(zip(keys, read_each(path, "name", enumerate(plain, 1), values.class_name), strict=True))
+
+
+def _read_yaml(path: Path) -> dict[str, Any]:
+    try:
+        # This loader builds only strings, lists and dicts, so a class called `no` or `747` stays as it is written.
+        document = yaml.load(read_text(path), yaml.BaseLoader)
+    except (yaml.YAMLError, RecursionError, ValueError, OverflowError) as error:
+        raise HullspotError(f"{path} is not valid YAML: {' '.join(str(error).split())}.") from error
+    if isinstance(document, dict) and not isinstance(document.get("path", ""), str):
+        raise HullspotError(f"the 'path' in {path} is not the name of a folder.")
+    return document if isinstance(document, dict) else {}
