@@ -12,8 +12,16 @@ from hullspot.runtime.detect import BackendOption, ModelArgument, ScaleOption, T
 
 app = new_app()
 
-LabelsArgument = Annotated[Path, Argument(metavar="LABELS", help="A COCO label file.")]
-ImagesOption = Annotated[Path | None, Option(help="The folder of the labelled images. [default: beside the labels]")]
+LabelsArgument = Annotated[
+    Path, Argument(metavar="LABELS", help="A label file, a folder of them, or a folder of chips.")
+]
+ImagesOption = Annotated[
+    Path | None, Option(help="The folder of the labelled images, or a vector layer's scene. [default: near the labels]")
+]
+ClassFieldOption = Annotated[
+    str | None, Option(help="The field of a vector layer that holds the class. [default: class]")
+]
+ClassesOption = Annotated[list[str] | None, Option(help="Use only these classes, listed with commas.")]
 JsonOption = Annotated[bool, Option("--json", help="Print JSON.")]
 SeedOption = Annotated[int, Option(help="Seeds all that is random.")]
 
@@ -36,12 +44,19 @@ def teach(
     labels: LabelsArgument,
     output: Annotated[Path, Option("--output", "-o", help="The .onnx file. A checkpoint is written beside it.")],
     images: ImagesOption = None,
-    base: Annotated[Path | None, Option(help="The checkpoint to start from. [default: the starter]")] = None,
+    base: Annotated[
+        Path | None, Option(help="The checkpoint to start from. A taught one keeps its classes. [default: the starter]")
+    ] = None,
     quick: Annotated[bool, Option("--quick", help="Fit only the last layer: seconds, and no download.")] = False,
     background: Annotated[
-        list[Path] | None, Option(help="Images without the classes: a file, a folder or a COCO file. Repeatable.")
+        list[Path] | None, Option(help="Images without the classes: a file, a folder or a label file. Repeatable.")
     ] = None,
     exhaustive: Annotated[bool, Option("--exhaustive", help="Every object of the classes is labelled.")] = False,
+    classes: ClassesOption = None,
+    shots: Annotated[
+        int | None, Option(metavar="K", help="Use only K examples of each class, picked by --seed.")
+    ] = None,
+    class_field: ClassFieldOption = None,
     seed: SeedOption = 0,
 ) -> None:
     """Make a model from a few labelled examples."""
@@ -56,6 +71,9 @@ def teach(
             quick=quick,
             background=background or (),
             exhaustive=exhaustive,
+            classes=classes or None,
+            shots=shots,
+            class_field=class_field,
             seed=seed,
         )
     )
@@ -95,13 +113,22 @@ def info(model: Annotated[Path | None, Argument(metavar="[MODEL]")] = None, as_j
 
 @app.command()
 def train(
-    labels: Annotated[list[Path], Argument(metavar="LABELS...", help="COCO files in which every object is labelled.")],
+    labels: Annotated[
+        list[Path], Argument(metavar="LABELS...", help="Label files or folders in which every object is labelled.")
+    ],
     output: Annotated[Path, Option("--output", "-o", help="The .safetensors file.")],
     images: ImagesOption = None,
+    class_field: ClassFieldOption = None,
     val: Annotated[Path | None, Option(help="Labels to validate on. [default: a tenth of the first file]")] = None,
-    arch: Annotated[str, Option(help="The preset.")] = "edge",
-    width: Annotated[float, Option(help="Multiplies the channels of the neck and the head.")] = 1.0,
-    steps: Annotated[int | None, Option(help="[default: as many as the starter had]")] = None,
+    arch: Annotated[str, Option(help="The preset: edge, context or relation.")] = "edge",
+    width: Annotated[float, Option(help="Multiplies the channels; in `edge`, not the backbone's.")] = 1.0,
+    steps: Annotated[int | None, Option(help="[default: the recipe's]")] = None,
+    split: Annotated[str | None, Option(help="Use only the base classes of nwpu, dior or hrsc2016.")] = None,
+    recipe: Annotated[str, Option(help="For context and relation: paper, or short for a CPU.")] = "paper",
+    without: Annotated[list[str] | None, Option(help="A part of context or relation to leave out. Repeatable.")] = None,
+    window: Annotated[int, Option(help="The side of relation's support kernels: 1, 3, 5 or 7.")] = 3,
+    ways: Annotated[int | None, Option(help="Classes in each episode. [default: the recipe's]")] = None,
+    supports: Annotated[int | None, Option(help="Of each class in each episode. [default: the recipe's]")] = None,
     resume: Annotated[bool, Option("--resume", help="Go on with a run that was cut off.")] = False,
     terms: Annotated[str, Option(help="The terms of the data, which every model taught from it will state.")] = "",
     seed: SeedOption = 0,
@@ -109,10 +136,12 @@ def train(
     """Train a base model on a large labelled set, to use in place of the starter."""
     from hullspot.workflows import training
 
-    settings = {"arch": arch, "width": width, "seed": seed, "terms": terms} | (
-        {} if steps is None else {"steps": steps}
-    )
-    print(training.train(labels, output, images, val, resume, **settings))
+    design = {"arch": arch, "width": width, "without": tuple(without or ()), "window": window, "recipe": recipe}
+    settings = {"steps": steps, "ways": ways, "supports": supports, "seed": seed, "terms": terms}
+    if score := training.train(
+        labels, output, images, val, resume, class_field=class_field, split=split, design=design, **settings
+    ):
+        print(score)
 
 
 def main() -> None:

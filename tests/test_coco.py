@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hullspot import HullspotError
-from hullspot.labels.coco import read_coco
+from hullspot.labels.reading import read_labels
 from tests.support import rectangle
 
 CLEAN = {
@@ -32,7 +32,7 @@ def read(folder, image=(), category=(), annotation=(), more=None, encoding="utf-
         document[key][0].update(change)
         document[key] += (more or {}).get(key, [])
     (folder / "labels.json").write_text(json.dumps(document, indent=1, ensure_ascii=False), encoding, newline="\r\n")
-    return read_coco(folder / "labels.json")
+    return read_labels(folder / "labels.json")
 
 
 @pytest.mark.parametrize(
@@ -79,8 +79,8 @@ def test_cvat_s_layout_is_found_and_a_namesake_never_stands_in(tmp_path):
     labels = tmp_path / "annotations/instances_default.json"
     labels.write_text(json.dumps(CLEAN | {"images": [{"id": i, "file_name": name} for i, name in enumerate(names)]}))
     with pytest.raises(HullspotError, match=r"1 of the 3 images .* 'c\.jpg'"):
-        read_coco(labels)
-    paths = [image.path.resolve() for image in read_coco(labels, allow_missing=True).images]
+        read_labels(labels)
+    paths = [image.path.resolve() for image in read_labels(labels, allow_missing=True).images]
     assert paths == [tmp_path / "images/default" / name for name in names]
 
 
@@ -113,7 +113,7 @@ def test_a_traced_outline_keeps_its_tight_box(folder):
         ({"image": {"file_name": "gone.jpg"}}, "gone.jpg"),
         ({"annotation": {"bbox": [1, 2, 3]}}, r"annotation 1 \(id 1\): its bbox"),
         ({"annotation": {"bbox": [1, 2, 0, 4]}}, "no area"),
-        ({"annotation": {"bbox": [1, 2, float("nan"), 4]}}, "numbers of pixels"),
+        ({"annotation": {"bbox": [1, 2, float("nan"), 4]}}, "plain numbers, and nan"),
         ({"annotation": {"bbox": [0.1, 0.2, 0.3, 0.4]}}, "in pixels"),
         ({"category": {"name": "ship\0"}}, "not a name"),
         ({"annotation": {"image_id": 9}}, "image_id, 9"),

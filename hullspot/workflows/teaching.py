@@ -64,7 +64,7 @@ def teach(
     if classes is not None:
         labelled = with_classes(labelled, classes)
     named = [background] if isinstance(background, str | PathLike) else background
-    backgrounds = list_backgrounds([Path(name) for name in named], folder, labelled)
+    backgrounds = list_backgrounds([Path(name) for name in named], folder, labelled, class_field)
 
     from hullspot.export.deploy import deploy
     from hullspot.train.checkpoint import STARTER, Checkpoint
@@ -73,7 +73,7 @@ def teach(
 
     base_path = STARTER if base is None else Path(base)
     refuse_overwriting([model_path, checkpoint_path], [labelled.path, base_path])
-    settings = TeachSettings(quick, exhaustive, seed, TeachSettings.steps if steps is None else steps)
+    settings = TeachSettings(quick, exhaustive, seed, steps)
     if shots is not None:
         labelled = with_shots(labelled, shots, seed, exhaustive)
     start = Checkpoint.load(base_path)

@@ -47,9 +47,6 @@ def read_scenes(
     """The image as one scene or, if it is large, several. `class_ids` goes by `class_key`."""
     raster = image.open()
     objects = objects_of(image.labels, class_ids)
-    if image.negatives:
-        # They are taught from scenes of their own. Here they must only never become examples.
-        objects = Objects.concatenate([objects, *(Objects.single(IGNORED, one.xyxy) for one in image.negatives)])
     windows = plan_windows(raster.extent.width, raster.extent.height, scale, _SCENE_PX, _OVERLAP_PX)
     used = {window: shared_upright_area(objects.xyxy, np.array(window.xyxy)).any() for window in windows}
     empty = spread_out([window for window in windows if not used[window]], most_empty)

@@ -92,10 +92,15 @@ def _check_sizes(labels: Labels, scale: float) -> None:
             )
 
 
+def _fenced(image: LabelledImage) -> LabelledImage:
+    """Background boxes are taught from scenes of their own. In their image they must only never become examples."""
+    return replace(image, labels=(*image.labels, *(replace(one, ignored=True) for one in image.negatives)))
+
+
 def _read(images: Sequence[LabelledImage], info: ModelInfo, most_bytes: int) -> list[Scene]:
     """The images' scenes. Past the budget, those go first that have no example, or only of well-stocked classes."""
     numbers, share = class_numbers(info.classes), max(1, _EMPTY_SCENES // max(len(images), 1))
-    each = (read_scenes(image, info.scale, numbers, share) for image in with_progress(images, "reading"))
+    each = (read_scenes(_fenced(image), info.scale, numbers, share) for image in with_progress(images, "reading"))
     heap: list[tuple[float, int, Scene]] = []
     rng, size, count, stock = np.random.default_rng(0), 0, 0, Counter[int]()
     for count, scene in enumerate(chain.from_iterable(each), 1):

@@ -8,13 +8,15 @@ import torch
 from hullspot.core.progress import with_progress
 from hullspot.core.sampling import exactly, pick
 from hullspot.runtime.pipeline import DetectSettings, Pipeline
-from hullspot.train.checkpoint import Checkpoint
+from hullspot.train.checkpoint import STARTER, Checkpoint
 from hullspot.train.data.crops import random_crop
 from hullspot.train.data.targets import make_batch
 from hullspot.train.losses import detection_loss
 from hullspot.train.model.detector import FewShotDetector
+from hullspot.train.model.papers.detector import PaperDetector
 from hullspot.train.optimising import Stepper, best_device, check_run
 from hullspot.train.teacher import Teacher
+from hullspot.train.teaching.episodes import teach_paper
 from hullspot.train.teaching.fitting import fit_head
 from hullspot.train.teaching.judge import Judge
 from hullspot.train.teaching.keeping import Elder
@@ -26,6 +28,7 @@ from hullspot.train.teaching.survey import encode_shots, survey
 from hullspot.train.teaching.syllabus import Syllabus
 from hullspot.train.torch_backend import TorchBackend
 
+_STEPS = 600
 _MINING_AT = (0.15, 0.4, 0.65)  # shares of the steps
 _BACKBONE_RATE, _RATE, _CLASS_RATE = 4e-4, 1e-3, 3e-3
 _SHOT_TILES, _OTHER_TILES, _TILE_PX = 24, 8, 224
@@ -37,10 +40,10 @@ class TeachSettings:
     quick: bool = False
     exhaustive: bool = False
     seed: int = 0
-    steps: int = 600
+    steps: int | None = None  # in place of the preset's
 
     def __post_init__(self) -> None:
-        check_run(self.steps, self.seed)
+        check_run(_STEPS if self.steps is None else self.steps, self.seed)
 
     @property
     def most_backgrounds(self) -> int:
@@ -54,8 +57,20 @@ def teach_model(base: Checkpoint, syllabus: Syllabus, settings: TeachSettings) -
     if syllabus.held:
         detect = Pipeline(TorchBackend(base.model), base.info, DetectSettings(_SPARED_SCORE, scale=1.0))
         lesson = sparing(lesson, detect, syllabus.held)
-    lesson = _teach_edge(base.model, lesson, syllabus, settings, rng)
+    if isinstance(base.model, PaperDetector):
+        lesson = _surveyed_by_starter(lesson, rng)
+        teach_paper(base.model, lesson, syllabus, settings.quick, settings.steps, rng)
+    else:
+        lesson = _teach_edge(base.model, lesson, syllabus, settings, rng)
     return Checkpoint(base.model.eval(), syllabus.info), _calibration_tiles(lesson, rng)
+
+
+def _surveyed_by_starter(lesson: Lesson, rng: np.random.Generator) -> Lesson:
+    """Only `edge` can tell how a shot lies in its box, and what in its image is surely background."""
+    starter = Checkpoint.load(STARTER).model.to(best_device())
+    assert isinstance(starter, FewShotDetector)
+    lesson = replace(lesson, scenes=with_shapes(starter, lesson.scenes))
+    return survey(starter, lesson, encode_shots(starter, lesson, rng))
 
 
 def _teach_edge(
@@ -71,7 +86,7 @@ def _teach_edge(
     lesson = survey(model, lesson, prototypes)
     fit_head(model, TeachingSampler(lesson, rng), syllabus.held if syllabus.labels.classes else [])
     if teacher:
-        _tune(model, lesson, Judge(teacher, lesson, rng), elder, settings.steps, rng)
+        _tune(model, lesson, Judge(teacher, lesson, rng), elder, settings.steps or _STEPS, rng)
     return lesson
 
 
