@@ -1,5 +1,6 @@
 """Writing files whole or not at all, and never over an input."""
 
+import itertools
 import os
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
@@ -51,6 +52,11 @@ def check_writable(path: Path) -> None:
     nearest = next(folder for folder in path.absolute().parents if folder.exists())
     if path.is_dir() or not nearest.is_dir() or not os.access(nearest, os.W_OK):
         raise HullspotError(f"cannot write {path}: it is a folder, or its place is not a writable folder.")
+
+
+def numbered(path: Path) -> Iterator[Path]:
+    """The path, and then the same with -2, -3 and so on."""
+    return itertools.chain([path], (path.with_stem(f"{path.stem}-{number}") for number in itertools.count(2)))
 
 
 def _identity(path: Path) -> tuple[int, int] | None:

@@ -9,6 +9,7 @@ from hullspot.core.errors import HullspotError
 
 FORMAT_VERSION = 1
 METADATA_KEY = "hullspot"
+STRETCHES = ("none", "optical", "radar")
 
 
 @dataclass(frozen=True)
@@ -32,13 +33,17 @@ class ModelInfo:
     width: float = 1.0
     precision: str = "fp32"
     bands: tuple[str, ...] = ("red", "green", "blue")
-    stretch: str = "none"  # 8-bit pixels are taken as they are
+    stretch: str = "none"  # one of STRETCHES: how deeper pixels become 8-bit ones
     gsd_m: float | None = None  # the ground resolution of the shots, where it is known
     terms: str = ""  # what the weights inherit from their training data
 
     def __post_init__(self) -> None:
         if not (self.classes and 0 < self.scale < math.inf and 0 < self.width < math.inf):
             raise ValueError("it needs a class, and a positive scale and width")
+        if not (len(self.bands) in (1, 3) and all(isinstance(band, str) for band in self.bands)):
+            raise ValueError("it needs the names of one band or three")
+        if self.stretch not in STRETCHES or not (self.gsd_m is None or 0 < self.gsd_m < math.inf):
+            raise ValueError("its stretch or ground resolution is impossible")
 
     @property
     def names(self) -> tuple[str, ...]:

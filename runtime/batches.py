@@ -6,12 +6,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from hullspot.core.detections import Detections
 from hullspot.core.errors import HullspotError
 from hullspot.core.progress import note, with_progress
 from hullspot.runtime.detector import Detector
-from hullspot.runtime.outputs.targets import open_writers
+from hullspot.runtime.outputs.contract import Writer
+from hullspot.runtime.outputs.targets import needs_ground, open_writers
 from hullspot.runtime.sources.folders import list_sources
-from hullspot.runtime.sources.images import open_images
+from hullspot.runtime.sources.images import survey_image
 
 
 @dataclass
@@ -19,6 +21,11 @@ class Summary:
     images: int = 0
     failures: int = 0
     finds: Counter[str] = field(default_factory=Counter)
+    earlier: int = 0  # images that an earlier run wrote
+
+    def add(self, found: Detections) -> None:
+        self.images += 1
+        self.finds.update(found.names)
 
     def fail(self, error: HullspotError) -> None:
         note(f"error: {error}")
@@ -26,8 +33,9 @@ class Summary:
 
     def __str__(self) -> str:
         finds = ", ".join(f"{count} {name}" for name, count in self.finds.most_common()) or "nothing"
+        earlier = f" {self.earlier} done before." if self.earlier else ""
         failures = f" {self.failures} failed." if self.failures else ""
-        return f"Found {finds} in {self.images} image{'s' * (self.images != 1)}.{failures}"
+        return f"Found {finds} in {self.images} image{'s' * (self.images != 1)}.{earlier}{failures}"
 
 
 class NothingReadError(HullspotError):
@@ -36,16 +44,39 @@ class NothingReadError(HullspotError):
 
 def detect_files(detector: Detector, model: Path, sources: Sequence[str | Path], targets: Sequence[str]) -> Summary:
     summary = Summary()
-    images = list_sources(map(os.fspath, sources), summary.fail)
+    run_batch(detector, list_sources(map(os.fspath, sources), summary.fail), targets, summary)
+    return summary
+
+
+def run_batch(detector: Detector, images: Sequence[str], targets: Sequence[str], summary: Summary) -> None:
     if not images:
         raise NothingReadError
-    with open_writers(targets, images, model, detector.info, summary.fail) as writers:
-        for frame in open_images(with_progress(images, "detecting"), summary.fail):
-            found = detector(frame.raster)
-            for writer in writers:
-                writer.write(frame, found)
-            summary.images += 1
-            summary.finds.update(found.names)
+    check_grounds(detector, images, targets)
+    with open_writers(targets, images, detector.model, detector.info, summary.fail) as writers:
+        detect_stills(detector, images, writers, summary)
         if not summary.images:
             raise NothingReadError
-    return summary
+
+
+def detect_stills(detector: Detector, images: Sequence[str], writers: Sequence[Writer], summary: Summary) -> None:
+    alone = len(images) == 1
+    for frame, found in detector.stills(images if alone else with_progress(images, "detecting"), summary.fail, alone):
+        for writer in writers:
+            writer.write(frame, found)
+        summary.add(found)
+
+
+def check_grounds(detector: Detector, images: Sequence[str], targets: Sequence[str]) -> None:
+    """Stop before the run if a map or an area is asked for, and an image has no place on Earth."""
+    if not (needs_ground(targets) or detector.area_files):
+        return
+    for image in images:
+        try:
+            _, ground = survey_image(image)
+        except HullspotError:  # The run names it, and goes on.
+            continue
+        if not ground:
+            raise HullspotError(
+                f"{image} has no georeferencing, which GeoJSON, GeoPackage, --within and --exclude need. "
+                "Leave it out or, for finds in pixels, write .jsonl or .csv."
+            )

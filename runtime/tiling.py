@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 TILE_PX = 1280
 SIDE_MULTIPLE = 32  # The network halves its input five times.
+Scale = float | tuple[float, float]  # network pixels for each source pixel, or those across and down
 
 
 @dataclass(frozen=True)
@@ -28,9 +29,10 @@ class Window:
     def xyxy(self) -> tuple[int, int, int, int]:
         return self.left, self.top, self.right, self.bottom
 
-    def scaled_size(self, scale: float) -> tuple[int, int]:
+    def scaled_size(self, scale: Scale) -> tuple[int, int]:
         """Its width and height in network pixels."""
-        return max(1, round(self.width * scale)), max(1, round(self.height * scale))
+        across, down = _both(scale)
+        return max(1, round(self.width * across)), max(1, round(self.height * down))
 
 
 def overlap_for(longest_px: float, tile_px: int) -> int:
@@ -38,11 +40,12 @@ def overlap_for(longest_px: float, tile_px: int) -> int:
     return round(min(max(1.25 * longest_px + 24, 64), 0.4 * tile_px))
 
 
-def plan_windows(width: int, height: int, scale: float, tile_px: int, overlap_px: int) -> list[Window]:
+def plan_windows(
+    width: int, height: int, scale: Scale, tile_px: int | tuple[int, int], overlap_px: int
+) -> list[Window]:
     """The fewest and smallest windows of one size that cover the image, row by row."""
-    side = max(1, math.floor(tile_px / scale))
-    overlap = min(math.ceil(overlap_px / scale), side - 1)
-    columns, rows = _spans(width, side, overlap), _spans(height, side, overlap)
+    (across, down), (wide, high) = _both(scale), _both(tile_px)
+    columns, rows = _spans(width, across, wide, overlap_px), _spans(height, down, high, overlap_px)
     return [Window(left, top, right, bottom) for top, bottom in rows for left, right in columns]
 
 
@@ -50,7 +53,13 @@ def padded(side_px: int) -> int:
     return math.ceil(side_px / SIDE_MULTIPLE) * SIDE_MULTIPLE
 
 
-def _spans(length: int, side: int, overlap: int) -> list[tuple[int, int]]:
+def _both(value: float | tuple[float, float]) -> tuple[float, float]:
+    return value if isinstance(value, tuple) else (value, value)
+
+
+def _spans(length: int, scale: float, tile_px: float, overlap_px: int) -> list[tuple[int, int]]:
+    side = max(1, math.floor(tile_px / scale))
+    overlap = min(math.ceil(overlap_px / scale), side - 1)
     if length <= side:
         return [(0, length)]
     count = math.ceil((length - overlap) / (side - overlap))

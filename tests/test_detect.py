@@ -198,14 +198,6 @@ def test_a_folder_of_other_images_takes_no_pictures(model, images, tmp_path):
     assert_refused(cli("detect", model, images, "-o", other), "did not make")
 
 
-@pytest.mark.parametrize("name", ["deep.png", "deep.tif"])
-@pytest.mark.parametrize("shape", [(40, 40), (40, 40, 3)])
-def test_a_16_bit_image_is_refused_rather_than_read_as_black(detector, tmp_path, name, shape):
-    cv2.imwrite(str(tmp_path / name), np.full(shape, 2000, np.uint16))
-    with pytest.raises(hullspot.HullspotError, match="more than 8 bits"):
-        detector(tmp_path / name)
-
-
 @pytest.mark.parametrize("name", ["gone.jpg", "empty.jpg"])
 def test_a_run_that_reads_nothing_leaves_the_earlier_output(model, tmp_path, name):
     (tmp_path / "f.jsonl").write_text("earlier")

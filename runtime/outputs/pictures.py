@@ -1,6 +1,5 @@
 """Annotated pictures, as files."""
 
-import itertools
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -10,7 +9,7 @@ import cv2
 
 from hullspot.core.detections import Detections
 from hullspot.core.errors import HullspotError
-from hullspot.core.files import check_writable, refuse_overwriting, write_whole
+from hullspot.core.files import check_writable, numbered, refuse_overwriting, write_whole
 from hullspot.core.urls import is_url
 from hullspot.runtime.outputs.contract import Output, Writer
 from hullspot.runtime.outputs.drawing import draw
@@ -49,7 +48,7 @@ class _PictureWriter:
         """A picture that cannot be written costs only itself."""
         path = self._paths.get(frame.source) or paths_in(self._output.path, [frame.source])[frame.source]
         if self._output.append:
-            path = next(free for free in _numbered(path) if not free.exists())
+            path = next(free for free in numbered(path) if not free.exists())
         try:
             if self._mark and not self._mark.exists():
                 write_whole(self._mark, b"")
@@ -67,7 +66,7 @@ def paths_in(folder: Path, sources: Sequence[str]) -> dict[str, Path]:
         wanted = folder / place.relative_to(root)
         if wanted.suffix.lower() not in _SUFFIXES:
             wanted = wanted.with_name(f"{wanted.name.replace('*', 'bands')}.jpg")
-        free = next(path for path in _numbered(wanted) if str(path).casefold() not in taken)
+        free = next(path for path in numbered(wanted) if str(path).casefold() not in taken)
         taken.add(str(free).casefold())
         paths[source] = free
     return paths
@@ -75,7 +74,3 @@ def paths_in(folder: Path, sources: Sequence[str]) -> dict[str, Path]:
 
 def _as_path(source: str) -> Path:
     return Path(source.partition("?")[0].rstrip("/").rpartition("/")[2] if is_url(source) else source)
-
-
-def _numbered(path: Path) -> Iterator[Path]:
-    return itertools.chain([path], (path.with_stem(f"{path.stem}-{number}") for number in itertools.count(2)))

@@ -8,7 +8,7 @@ from importlib import import_module
 from pathlib import Path
 
 from hullspot.core.appending import refuse_busy
-from hullspot.core.errors import HullspotError
+from hullspot.core.errors import HullspotError, require_extra
 from hullspot.core.files import check_writable, refuse_overwriting
 from hullspot.core.metadata import ModelInfo
 from hullspot.core.urls import is_url, without_secrets
@@ -32,11 +32,18 @@ FORMATS = {
     STDOUT: Format("hullspot.runtime.outputs.text", "open_stdout", appends=True),
     ".jsonl": Format("hullspot.runtime.outputs.text", "open_json_lines", appends=True),
     ".csv": Format("hullspot.runtime.outputs.text", "open_csv", appends=True),
+    ".geojson": Format("hullspot.runtime.outputs.geojson", "open_collection", needs_ground=True),
+    ".geojsonl": Format("hullspot.runtime.outputs.geojson", "open_sequence", appends=True, needs_ground=True),
+    ".gpkg": Format("hullspot.runtime.outputs.geopackage", "open_geopackage", appends=True, needs_ground=True),
+    ".mp4": Format("hullspot.runtime.outputs.recording", "open_recording", appends=True),
+    ".txt": Format("hullspot.runtime.outputs.mot", "open_mot", appends=True),
+    "rtsp://": Format("hullspot.runtime.outputs.publishing", "open_publisher", appends=True),
     ".jpg": Format("hullspot.runtime.outputs.pictures", "open_picture"),
     ".jpeg": Format("hullspot.runtime.outputs.pictures", "open_picture"),
     ".png": Format("hullspot.runtime.outputs.pictures", "open_picture"),
     FOLDER: Format("hullspot.runtime.outputs.pictures", "open_folder", appends=True),
 }
+_MAPS = [key for key, chosen in FORMATS.items() if chosen.needs_ground]
 
 
 @contextmanager
@@ -73,12 +80,18 @@ def check_targets(targets: Sequence[str], inputs: Sequence[Path], append: bool) 
                 f"{without_secrets(target)} cannot be appended to, as a live run, --watch and --resume need. "
                 f"End it with {growing}."
             )
+    if needs_ground(targets):
+        require_extra("geo", "a map layer")
     files = [Path(target) for target in formats if format_key(target).startswith(".")]
     refuse_overwriting(files, inputs)
     for path in files:
         check_writable(path)
         refuse_busy(path)
     return formats
+
+
+def needs_ground(targets: Sequence[str]) -> bool:
+    return any(Path(target).suffix.lower() == key for key in _MAPS for target in targets if not target.endswith("/"))
 
 
 def format_key(target: str) -> str:

@@ -13,6 +13,7 @@ from hullspot.core.detections import Detections
 from hullspot.core.errors import file_errors
 from hullspot.core.files import whole_file
 from hullspot.core.progress import note
+from hullspot.runtime.geo.placing import PLACE_FIELDS, place_finds
 from hullspot.runtime.outputs.contract import Output, Writer
 from hullspot.runtime.sources.frame import Frame
 
@@ -20,6 +21,7 @@ _CSV_COLUMNS = (
     *("source", "frame", "time_s", "time_utc", "class", "score", "x1", "y1", "x2", "y2"),
     *(f"corner{number}_{axis}" for number in range(1, 5) for axis in "xy"),
     "track",
+    *PLACE_FIELDS,
 )
 
 
@@ -87,8 +89,8 @@ class JsonLinesWriter:
 
     def write(self, frame: Frame, found: Detections) -> None:
         detections = [
-            {"class": name, "score": score, "box": box, "polygon": polygon, "track": None}
-            for name, score, box, polygon in _rounded(found)
+            {"class": name, "score": score, "box": box, "polygon": polygon, "track": track}
+            for name, score, box, polygon, track in _rounded(found)
         ]
         when = {"frame": frame.index, "time_s": frame.time_s, "time_utc": frame.time_utc}
         self._sink.write(json.dumps({"source": frame.source, **when, "detections": detections}) + "\n")
@@ -102,9 +104,11 @@ class CsvWriter:
 
     def write(self, frame: Frame, found: Detections) -> None:
         where = (_as_text(frame.source), frame.index, frame.time_s, frame.time_utc)
+        placed = place_finds(frame, found)
+        places = placed.fields.tolist() if placed else [[None] * len(PLACE_FIELDS)] * len(found)
         rows = (
-            (*where, _as_text(name), score, *box, *(value for corner in polygon for value in corner), None)
-            for name, score, box, polygon in _rounded(found)
+            (*where, _as_text(name), score, *box, *(value for corner in polygon for value in corner), track, *place)
+            for (name, score, box, polygon, track), place in zip(_rounded(found), places, strict=True)
         )
         self._sink.write(_as_csv(rows))
 
@@ -114,10 +118,10 @@ def _as_csv(rows: Iterable[Iterable[object]]) -> str:
     return text.getvalue()
 
 
-def _rounded(found: Detections) -> Iterator[tuple[str, float, list[float], list[list[float]]]]:
+def _rounded(found: Detections) -> Iterator[tuple[str, float, list[float], list[list[float]], int | None]]:
     numbers = (found.scores.astype(float).round(5), found.xyxy.round(2), found.corners.round(2))
     scores, boxes, polygons = (values.tolist() for values in numbers)
-    return zip(found.names, scores, boxes, polygons, strict=True)
+    return zip(found.names, scores, boxes, polygons, found.tracks, strict=True)
 
 
 def _as_text(cell: str) -> str:

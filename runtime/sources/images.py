@@ -1,9 +1,12 @@
-"""Image files."""
+"""Opening any image or scene. Plain pictures are decoded here, which is faster and needs no GDAL."""
 
 import io
+import os
 import re
 import warnings
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterator
+from contextlib import contextmanager
+from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -11,9 +14,13 @@ import numpy as np
 import simplejpeg
 from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
 
-from hullspot.core.errors import HullspotError, file_errors
-from hullspot.runtime.sources.frame import ArrayRaster, Frame, ground_of
-from hullspot.runtime.sources.reading import AS_IT_IS, Reading
+from hullspot.core.errors import HullspotError, file_errors, require_extra
+from hullspot.core.urls import is_url
+from hullspot.runtime.scenes.bands import Band, choose_bands
+from hullspot.runtime.scenes.products import is_band_set
+from hullspot.runtime.sources.folders import PICTURE_SUFFIXES
+from hullspot.runtime.sources.frame import ArrayRaster, Frame
+from hullspot.runtime.sources.reading import AS_IT_IS, GREY, RGB, Reading
 from hullspot.runtime.tiling import Window
 
 if TYPE_CHECKING:
@@ -22,51 +29,106 @@ if TYPE_CHECKING:
 _FORMATS = ("JPEG", "PNG", "BMP", "TIFF", "WEBP")
 # Cameras and editors write these quirks into JPEGs whose pixels are whole.
 _HARMLESS = re.compile(r" \d\d? extraneous bytes|Invalid SOS|JFIF|Adobe|bad ICC")
+_MOST_PIXELS = 178_000_000  # Pillow's limit
+_GEO_TAGS = {33550, 33922, 34264, 34735, 42112, 42113, 50844}  # GeoTIFF's, GDAL's and rational polynomials
 
 
 def open_image(source: str | Path, reading: Reading = AS_IT_IS) -> Frame:
-    """Decode an 8-bit image, turned as its EXIF tag says. An alpha band is left out."""
+    """A picture is turned as its EXIF tag says, and its alpha band is left out. A scene is read later, in windows."""
+    with _plain_picture(str(source)) as plain:
+        if plain:
+            return Frame(ArrayRaster(_in_order(_decode(*plain), reading, str(source))), str(source))
+    require_extra("geo", f"{source}, which is no plain 8-bit picture,")
+    from hullspot.runtime.scenes.opening import open_scene
+
+    return open_scene(str(source), reading)
+
+
+def survey_image(source: str | Path) -> tuple[Window, "Ground | None"]:
+    """Its size, and where on Earth it lies, from its header alone."""
+    with _plain_picture(str(source)) as plain:
+        if plain:
+            image = plain[0]
+            if image.format == "TIFF":  # Pillow's versions differ in whether they turn its size.
+                size = image.getexif()[ExifTags.Base.ImageWidth], image.getexif()[ExifTags.Base.ImageLength]
+            else:
+                size = image.size
+            exif = image.getexif() if image.format != "PNG" or "exif" in image.info else {}
+            return Window(0, 0, *size[:: -1 if exif.get(ExifTags.Base.Orientation) in (5, 6, 7, 8) else 1]), None
+    require_extra("geo", f"{source}, which is no plain 8-bit picture,")
+    from hullspot.runtime.scenes.opening import survey_scene
+
+    return survey_scene(str(source))
+
+
+@contextmanager
+def _plain_picture(source: str) -> Iterator[tuple[Image.Image, io.BufferedReader] | None]:
+    """Its header and its file, or None if it is one for GDAL. Errors of decoding in the block become ours."""
     path = Path(source)
+    if is_url(source) or is_band_set(path) or os.path.isdir(path):  # noqa: PTH112 - this one never raises
+        yield None
+        return
     with file_errors("read", path), path.open("rb") as file, warnings.catch_warnings():
         warnings.simplefilter("ignore")
         try:
-            return Frame(ArrayRaster(_decode(file, path)), str(path))
-        except UnidentifiedImageError as error:
-            raise HullspotError(
-                f"cannot decode {path}: it is damaged, or not an 8-bit grey or colour JPEG, PNG, BMP, TIFF or WebP."
-            ) from error
-        except Image.DecompressionBombError as error:
-            raise HullspotError(f"{path} has over 178 million pixels, the limit for one image. Split it.") from error
+            image = _header(file, path)
+            yield (image, file) if image and _is_plain(image, path) else None
         except (OSError, ValueError, SyntaxError, TypeError) as error:
             raise HullspotError(f"cannot decode {path}: it is cut short or damaged ({error}).") from error
 
 
-def survey_image(source: str | Path) -> tuple[Window, "Ground | None"]:
-    """Its size, and where on Earth it lies, whatever its bands."""
-    raster = open_image(source).raster
-    return raster.extent, ground_of(raster)
+def _header(file: io.BufferedReader, path: Path) -> Image.Image | None:
+    try:
+        return Image.open(file, formats=_FORMATS)
+    except Image.DecompressionBombError:
+        return None
+    except (UnidentifiedImageError, OSError, ValueError) as error:
+        if path.suffix.lower() not in PICTURE_SUFFIXES:
+            return None
+        raise HullspotError(f"cannot decode {path}: it is damaged, or not a JPEG, PNG, BMP or WebP.") from error
 
 
-def open_images(paths: Iterable[str | Path], on_error: Callable[[HullspotError], None]) -> Iterator[Frame]:
-    """Those that can be read."""
-    for path in paths:
-        try:
-            frame = open_image(path)
-        except HullspotError as error:
-            on_error(error)
-        else:
-            yield frame
+def _is_plain(image: Image.Image, path: Path) -> bool:
+    """Pillow would quietly keep the top byte of deeper colour, and drop further bands and the georeferencing."""
+    if image.format == "PNG" and ";16" in str(getattr(image, "tile", "")):
+        return False
+    if image.format == "TIFF":
+        tags = image.getexif()
+        bands = tags.get(ExifTags.Base.SamplesPerPixel, 1)
+        if np.max(tags.get(ExifTags.Base.BitsPerSample, 8)) > 8 or tags.get(ExifTags.Base.SampleFormat) == 2:
+            return False
+        if bands > 1 and (image.mode not in ("RGB", "RGBA", "LA", "CMYK", "YCbCr") or bands > len(image.getbands())):
+            return False
+        # A plain install still reads the pixels of an 8-bit GeoTIFF.
+        if not _GEO_TAGS.isdisjoint(tags) or image.width * image.height > _MOST_PIXELS // 4:
+            return not find_spec("rasterio")
+    return not (_has_crs_beside(path) and find_spec("rasterio"))
 
 
-def _decode(file: io.BufferedReader, path: Path) -> np.ndarray:
-    image: Image.Image = Image.open(file, formats=_FORMATS)
-    # Pillow would quietly keep the top byte of deeper colour, which leaves a 12-bit scene black.
-    bits = np.max(image.getexif().get(ExifTags.Base.BitsPerSample, 8)) if image.format == "TIFF" else 8
-    if bits > 8 or (image.format == "PNG" and ";16" in str(getattr(image, "tile", ""))):
-        raise HullspotError(
-            f"{path} has more than 8 bits in each band, and only 8-bit images are read. "
-            "Stretch it first, for example with gdal_translate -ot Byte -scale."
-        )
+def _has_crs_beside(path: Path) -> bool:
+    try:
+        with Path(f"{path}.aux.xml").open("rb") as sidecar:
+            return re.search(b"<SRS|<GCPList", sidecar.read(1 << 20)) is not None
+    except OSError:
+        return False
+
+
+def _in_order(pixels: np.ndarray, reading: Reading, source: str) -> np.ndarray:
+    """The bands that are asked for. A radar chip is often saved as a picture of three equal ones."""
+    if not reading.bands and reading.taught_bands in ((), RGB, GREY):
+        return pixels
+    planes = np.atleast_3d(pixels)
+    names = RGB if planes.shape[2] == 3 and (reading.bands or not is_grey(planes)) else GREY
+    chosen, _ = choose_bands([Band(name, index=index) for index, name in enumerate(names)], reading, source)
+    return np.ascontiguousarray(planes[..., [band.index for band in chosen]])
+
+
+def is_grey(pixels: np.ndarray) -> bool:
+    """Whether a picture [H, W, 3] has no more colour than JPEG's rounding leaves."""
+    return bool(np.ptp(pixels[::4, ::4], axis=2).mean() < 1)
+
+
+def _decode(image: Image.Image, file: io.BufferedReader) -> np.ndarray:
     if image.format in ("JPEG", "MPO"):
         file.seek(0)
         pixels = _decode_jpeg(file.read())

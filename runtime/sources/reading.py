@@ -1,8 +1,12 @@
 """What the user and the model say about how a scene becomes 8-bit RGB."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
-RGB = ("red", "green", "blue")
+from hullspot.core.errors import HullspotError
+
+RGB, GREY = ("red", "green", "blue"), ("grey",)
+BandNames = str | Sequence[str | int] | None
 
 
 @dataclass(frozen=True)
@@ -13,3 +17,15 @@ class Reading:
 
 
 AS_IT_IS = Reading()
+
+
+def parse_bands(bands: BandNames) -> tuple[str, ...]:
+    """From `5,3,2`, `nir,red,green`, or a list of the same."""
+    if bands is None:
+        return ()
+    names = tuple(str(name).strip() for name in (bands.split(",") if isinstance(bands, str) else bands))
+    if len(names) not in (1, 3) or not all(0 < len(name) < 100 for name in names):
+        raise HullspotError(
+            f"--bands takes one band or three, such as vv, 5,3,2 or nir,red,green, and not '{','.join(names)}'."
+        )
+    return names

@@ -1,0 +1,1 @@
+"""Runs over an archive: resuming, watching a folder, and clusters."""

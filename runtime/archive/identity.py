@@ -1,0 +1,42 @@
+"""Telling whether a scene, or a model, is the one that was seen before."""
+
+import hashlib
+import os
+from pathlib import Path
+
+from hullspot.core.errors import file_errors
+from hullspot.core.urls import is_url, without_secrets
+from hullspot.runtime.scenes.products import band_files, is_band_set
+
+_PROBES, _PROBE_BYTES = 16, 4096
+
+
+def file_digest(path: Path) -> str:
+    with file_errors("read", path):
+        return hashlib.sha256(path.read_bytes()).hexdigest()
+
+
+def scene_keys(source: str, home: Path) -> list[str]:
+    """First the scene's own key, and then those that its band files had while they were alone.
+
+    A file's key is its path from `home` and a sample of its bytes. So it outlasts a touch or a move of the whole
+    project, and a new scene under an old name is new.
+    """
+    if is_url(source):
+        return [without_secrets(source)]
+    path = Path(source)
+    return [_key(each, home) for each in (path, *(band_files(path) if is_band_set(path) else ()))]
+
+
+def _key(path: Path, home: Path) -> str:
+    name = os.path.relpath(path.parent.resolve() / path.name, home)
+    try:
+        with path.open("rb", buffering=0) as file:
+            size = file.seek(0, os.SEEK_END)
+            digest = hashlib.sha256(str(size).encode())
+            for index in range(_PROBES + 1):
+                file.seek(max(0, size - _PROBE_BYTES) * index // _PROBES)
+                digest.update(file.read(_PROBE_BYTES))
+    except OSError:  # A product's folder, a set of bands, or a file whose fault the reader will name.
+        return name
+    return f"{name} {digest.hexdigest()[:16]}"

@@ -1,0 +1,1 @@
+"""Satellite scenes, read window by window through GDAL."""

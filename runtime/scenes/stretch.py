@@ -1,0 +1,110 @@
+"""From a scene's own values to 8 bits, by one straight line for each band.
+
+Percentiles of brightness fail at sea: with few bright pixels they blow waves up, and with cloud they black ships out.
+So the gain comes from small bright things, which clouds are not, and is held down by the noise of the calmest parts.
+Both are differences, so an offset or a gain of the sensor changes nothing.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+OPTICAL, RADAR = "optical", "radar"
+_CELL_PX = 16
+_DARK_LEVEL, _DARK_PERCENTILE = 24, 5  # The darkest cells, most often water, become this grey.
+_NOISE_SPAN = 36  # White is at least this many times the noise above dark.
+_SMALL = np.ones((15, 15), np.uint8)
+_STANDS_OUT, _BRIGHT_PERCENTILE, _FEWEST_BRIGHT = 10, 98, 16
+Patch = tuple[Sequence[np.ndarray], np.ndarray | None]  # bands, and the mask of the pixels that hold data
+
+
+@dataclass(frozen=True)
+class Stretch:
+    darks: tuple[float, ...]
+    spans: tuple[float, ...]  # from dark to white
+    unit: str = "linear"  # or, for radar that is turned into amplitude first, "power" or "decibels"
+
+    def __call__(self, planes: Sequence[np.ndarray]) -> list[np.ndarray]:
+        stretched = []
+        for plane, dark, span in zip(planes, self.darks, self.spans, strict=True):
+            values, gain = _amplitude(plane, self.unit), (255 - _DARK_LEVEL) / span
+            if values.dtype not in (np.uint8, np.uint16, np.int16):
+                # Past 2**31, OpenCV's conversion would wrap round.
+                values = np.clip(values.astype(np.float32, copy=False), dark - span, dark + span)
+            stretched.append(cv2.addWeighted(values, gain, values, 0, _DARK_LEVEL - dark * gain, dtype=cv2.CV_8U))
+        return stretched
+
+
+def fit_stretch(patches: Sequence[Patch], method: str) -> Stretch:
+    """The stretch of a scene, from patches of it at full resolution."""
+    unit = _radar_unit(patches) if method == RADAR else "linear"
+    floats = [(_as_floats(planes, valid, unit), valid) for planes, valid in patches]
+    cells = np.concatenate([_usable_cells(values, valid) for values, valid in floats], 1)  # [bands, cells, pixels]
+    if not cells.shape[1]:
+        return _whole_range(floats, unit)
+    means = cells.mean(2)
+    darker = means.sum(0) <= np.median(means.sum(0))
+    darks = np.percentile(means, _DARK_PERCENTILE, axis=1)
+    noise = np.percentile(cells[:, darker].std(2), 10, axis=1)
+    if method == RADAR:  # Speckle grows with the clutter, so this shows each band against its own sea.
+        spans = _NOISE_SPAN * np.where(noise > 0, noise, noise.max() or 1)
+    else:  # One gain keeps the colours.
+        spans = np.full(len(darks), max(_NOISE_SPAN * noise.max(), _small_and_bright(floats, noise.max())) or 1)
+    return Stretch(tuple(darks.tolist()), tuple(spans.tolist()), unit)
+
+
+def _cells_of(values: np.ndarray) -> np.ndarray:
+    """[bands, H, W] -> [bands, cells, pixels]."""
+    count, rows, columns = len(values), values.shape[1] // _CELL_PX, values.shape[2] // _CELL_PX
+    grid = values[:, : rows * _CELL_PX, : columns * _CELL_PX].reshape(count, rows, _CELL_PX, columns, _CELL_PX)
+    return grid.swapaxes(2, 3).reshape(count, rows * columns, _CELL_PX**2)
+
+
+def _usable_cells(values: np.ndarray, valid: np.ndarray | None) -> np.ndarray:
+    """Those without gaps, and not flat, as an unmarked collar or a saturated cloud is."""
+    cells = _cells_of(values)
+    usable = (np.ptp(cells, axis=2) > 0).any(0)
+    if valid is not None:
+        usable &= _cells_of(valid[None])[0].all(1)
+    return cells[:, usable]
+
+
+def _small_and_bright(patches: Sequence[tuple[np.ndarray, np.ndarray | None]], noise: float) -> float:
+    """How far the brightest of the small things rise above their surroundings, or 0 if there are none."""
+    rises = []
+    for values, _ in patches:
+        rise = cv2.morphologyEx(values.mean(0), cv2.MORPH_TOPHAT, _SMALL)
+        rises.append(rise[rise > _STANDS_OUT * noise])
+    rise = np.concatenate(rises)
+    return float(np.percentile(rise, _BRIGHT_PERCENTILE)) if len(rise) >= _FEWEST_BRIGHT else 0.0
+
+
+def _whole_range(patches: Sequence[tuple[np.ndarray, np.ndarray | None]], unit: str) -> Stretch:
+    """For a scene that is too small or too flat to have a cell."""
+    values = np.concatenate([values.reshape(len(values), -1) for values, _ in patches], 1)
+    return Stretch((float(values.min()),) * len(values), (float(np.ptp(values)) or 1.0,) * len(values), unit)
+
+
+def _as_floats(planes: Sequence[np.ndarray], valid: np.ndarray | None, unit: str) -> np.ndarray:
+    """[bands, H, W], with gaps filled by the median."""
+    with np.errstate(over="ignore"):
+        values = np.stack([_amplitude(plane, unit) for plane in planes]).astype(np.float32)
+    if valid is not None:
+        values[:, ~valid] = np.median(values[:, valid], axis=1, keepdims=True) if valid.any() else 0
+    return values.clip(-1e15, 1e15)
+
+
+def _radar_unit(patches: Sequence[Patch]) -> str:
+    """Products hold amplitude as integers, and calibration gives power, of well under 1, or decibels."""
+    values = np.concatenate([(planes[0] if valid is None else planes[0][valid]).ravel() for planes, valid in patches])
+    if values.dtype.kind != "f" or not len(values) or (median := np.median(values)) > 2:
+        return "linear"
+    return "decibels" if median < 0 else "power"
+
+
+def _amplitude(plane: np.ndarray, unit: str) -> np.ndarray:
+    if unit == "linear":
+        return plane
+    return np.sqrt(np.maximum(plane, 0)) if unit == "power" else 10 ** (np.minimum(plane, 200) / 20)
