@@ -113,19 +113,22 @@ def _has_crs_beside(path: Path) -> bool:
         return False
 
 
+def picture_bands(pixels: np.ndarray, chosen: tuple[str, ...], source: str) -> tuple[str, ...]:
+    """The names of the bands that are read from a picture."""
+    return choose_bands(_bands_of(pixels, chosen), Reading(chosen), source)[1]
+
+
 def _in_order(pixels: np.ndarray, reading: Reading, source: str) -> np.ndarray:
-    """The bands that are asked for. A radar chip is often saved as a picture of three equal ones."""
     if not reading.bands and reading.taught_bands in ((), RGB, GREY):
         return pixels
-    planes = np.atleast_3d(pixels)
-    names = RGB if planes.shape[2] == 3 and (reading.bands or not is_grey(planes)) else GREY
-    chosen, _ = choose_bands([Band(name, index=index) for index, name in enumerate(names)], reading, source)
-    return np.ascontiguousarray(planes[..., [band.index for band in chosen]])
+    chosen, _ = choose_bands(_bands_of(pixels, reading.bands), reading, source)
+    return np.ascontiguousarray(np.atleast_3d(pixels)[..., [band.index for band in chosen]])
 
 
-def is_grey(pixels: np.ndarray) -> bool:
-    """Whether a picture [H, W, 3] has no more colour than JPEG's rounding leaves."""
-    return bool(np.ptp(pixels[::4, ::4], axis=2).mean() < 1)
+def _bands_of(pixels: np.ndarray, chosen: tuple[str, ...]) -> list[Band]:
+    """A radar chip is often saved with three bands that differ only by JPEG's rounding."""
+    in_colour = pixels.ndim == 3 and (chosen or np.ptp(pixels[::4, ::4], axis=2).mean() >= 1)
+    return [Band(name, index=index) for index, name in enumerate(RGB if in_colour else GREY)]
 
 
 def _decode(image: Image.Image, file: io.BufferedReader) -> np.ndarray:
