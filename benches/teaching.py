@@ -16,10 +16,11 @@ import numpy as np
 import hullspot
 from benches.running import hardware
 from hullspot.core.geometry import shared_upright_area, sizes_of_xyxy, upright_iou
+from hullspot.labels.evaluation import evaluate
 from hullspot.labels.labels import BACKGROUND, Label, LabelledImage, Labels
 from hullspot.labels.picking import with_shots
 from hullspot.labels.reading import read_labels
-from hullspot.labels.scoring import MIN_SCORE, Tally
+from hullspot.labels.scoring import MIN_SCORE
 
 Box = tuple[LabelledImage, Label]
 
@@ -49,24 +50,18 @@ class Bench:
             hullspot.teach(write_coco(model.with_suffix(".json"), boxes), model, quick=self.quick, **options)
         return model
 
-    def tally(self, model: Path, labels: Labels) -> Tally:
-        detector, tally = hullspot.Detector(model, min_score=MIN_SCORE), Tally()
-        for image in labels.images:
-            tally.add(image.labels, detector(image.open()))
-        return tally
-
     def ap(self, model: Path, task: str) -> dict[str, float]:
         """Each class's AP50. Also prints how far its threshold is from the best one."""
-        tally, classes = self.tally(model, self.labels(task, self.split)), hullspot.Detector(model).info.classes
-        for taught in classes:
-            scores, outcomes = tally.ranked(taught.name)
-            f1 = 2 * np.cumsum(outcomes[:, 0] > 0) / (np.cumsum(outcomes[:, 0] >= 0) + tally.totals()[taught.name])
-            own = np.append(0, f1)[(scores >= taught.threshold).sum()]
+        detector = hullspot.Detector(model, min_score=MIN_SCORE)
+        result = evaluate(detector, self.labels(task, self.split))
+        for taught in detector.info.classes:
+            curve = result.curves[taught.name]
             print(
-                f"  {model.stem}, {taught.name}: AP50 {tally.scores()[taught.name].ap50:.3f}; "
-                f"F1 {own:.3f} at {taught.threshold}, best {f1.max():.3f} at {scores[f1.argmax()]:.2f}"
+                f"  {model.stem}, {taught.name}: AP50 {result.upright[taught.name].ap50:.3f}; "
+                f"F1 {curve.at(taught.threshold)[2]:.3f} at {taught.threshold}, "
+                f"best {curve.f1.max():.3f} at {curve.best_score:.2f}"
             )
-        return {name: score.ap50 for name, score in tally.scores().items()}
+        return {name: score.ap50 for name, score in result.upright.items()}
 
 
 def write_coco(path: Path, boxes: list[Box]) -> Path:

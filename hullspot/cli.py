@@ -88,6 +88,8 @@ def evaluate(
     labels: LabelsArgument,
     images: ImagesOption = None,
     as_json: JsonOption = False,
+    report: Annotated[Path | None, Option(help="An .html page of curves, confusions and the worst mistakes.")] = None,
+    class_field: ClassFieldOption = None,
     scale: ScaleOption = None,
     backend: BackendOption = "auto",
     threads: ThreadsOption = None,
@@ -95,7 +97,9 @@ def evaluate(
     """Score a model on completely labelled images."""
     from hullspot.workflows import evaluating
 
-    result = evaluating.evaluate(model, labels, images, scale=scale, backend=backend, threads=threads)
+    result = evaluating.evaluate(
+        model, labels, images, report=report, class_field=class_field, scale=scale, backend=backend, threads=threads
+    )
     for failure in result.failures:
         note(f"error: {failure}")
     print(json.dumps(result.as_dict()) if as_json else result)

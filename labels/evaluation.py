@@ -1,14 +1,15 @@
 """Running a detector over labelled images, and scoring it."""
 
 from collections.abc import Callable
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 
 from hullspot.core.detections import Detections
 from hullspot.core.errors import HullspotError
 from hullspot.core.progress import with_progress
 from hullspot.core.tables import table
 from hullspot.labels.labels import Labels, class_key
-from hullspot.labels.scoring import Score, Tally
+from hullspot.labels.review import Review
+from hullspot.labels.scoring import Curve, Score, Tally
 from hullspot.runtime.sources.frame import Raster
 
 
@@ -22,6 +23,7 @@ class Evaluation:
     images: int
     failures: tuple[str, ...]  # a message for each image that could not be scored
     not_scored: tuple[str, ...]  # the classes that only one side has, with the reason
+    curves: dict[str, Curve] = field(compare=False, repr=False)  # of the upright boxes
 
     @property
     def ap50(self) -> float:
@@ -66,7 +68,7 @@ def check_shared_classes(labels: Labels, classes: tuple[str, ...]) -> None:
         )
 
 
-def evaluate(detect: Callable[[Raster], Detections], labels: Labels) -> Evaluation:
+def evaluate(detect: Callable[[Raster], Detections], labels: Labels, review: Review | None = None) -> Evaluation:
     """Score every image that can be read. `detect` reports finds down to `MIN_SCORE`."""
     upright, oriented, failures = Tally(), Tally(oriented=True), []
     unshaped = {class_key(label.name) for _, label in labels.examples() if label.outline is None}
@@ -78,12 +80,16 @@ def evaluate(detect: Callable[[Raster], Detections], labels: Labels) -> Evaluati
             continue
         found = detect(raster)
         classes = found.classes
+        if review:
+            review.add(image, raster, found)
         upright.add(image.labels, found)
         oriented.add([label for label in image.labels if class_key(label.name) not in unshaped], found)
     if not upright.totals():
         raise HullspotError("\n".join([*failures, f"no labelled image of {labels.path} could be scored."]))
     scored, not_scored = len(labels.images) - len(failures), _not_scored(labels, classes, unshaped)
-    return Evaluation(upright.totals(), upright.scores(), oriented.scores(), scored, tuple(failures), not_scored)
+    return Evaluation(
+        upright.totals(), upright.scores(), oriented.scores(), scored, tuple(failures), not_scored, upright.curves()
+    )
 
 
 def _not_scored(labels: Labels, classes: tuple[str, ...], unshaped: set[str]) -> tuple[str, ...]:

@@ -26,6 +26,30 @@ class Score:
         return Score(*np.mean([(one.ap50, one.ap50_11point, one.ap50_95) for one in scores], 0).tolist())
 
 
+@dataclass(frozen=True, eq=False)
+class Curve:
+    """Precision and recall at IoU 0.5 after each find, best first."""
+
+    scores: np.ndarray
+    precision: np.ndarray
+    recall: np.ndarray
+
+    @property
+    def f1(self) -> np.ndarray:
+        return 2 * self.precision * self.recall / np.maximum(self.precision + self.recall, 1e-12)
+
+    @property
+    def best_score(self) -> float:
+        """The threshold with the best F1."""
+        return float(self.scores[self.f1.argmax()]) if len(self.scores) else 1.0
+
+    def at(self, threshold: float) -> tuple[float, float, float]:
+        """Precision, recall and F1 of the finds that reach a score."""
+        if not (count := int((self.scores >= threshold).sum())):
+            return 0.0, 0.0, 0.0
+        return float(self.precision[count - 1]), float(self.recall[count - 1]), float(self.f1[count - 1])
+
+
 class Tally:
     """Matches finds with labels image by image, and keeps only what the curves need."""
 
@@ -63,6 +87,15 @@ class Tally:
         order = np.argsort(-scores, kind="stable")
         return scores[order], np.concatenate(self._outcomes[name])[order]
 
+    def curves(self) -> dict[str, Curve]:
+        curves = {}
+        for name, total in self.totals().items():
+            scores, outcomes = self.ranked(name)
+            counted = outcomes[:, 0] >= 0
+            hits = np.cumsum(outcomes[counted, 0], dtype=float)
+            curves[name] = Curve(scores[counted], hits / np.arange(1, len(hits) + 1), hits / total)
+        return curves
+
     def _score(self, name: str) -> Score:
         curves = [_integrate(level[level >= 0], self._totals[name]) for level in self.ranked(name)[1].T]
         return Score(*curves[0], float(np.mean([area for area, _ in curves])))
@@ -75,16 +108,26 @@ class Tally:
 def _match(found: np.ndarray, truth: np.ndarray, crowds: np.ndarray) -> np.ndarray:
     """Pascal VOC's rule: a find, best first, takes the label that it overlaps most, unless that is taken."""
     outcomes = np.zeros((len(found), len(_IOU_LEVELS)), np.int8)
-    finds, _, shared = _shared_areas(found, crowds)
-    outcomes[finds[shared > 0.5 * areas(found)[finds]]] = -1
-    finds, labels, shared = _shared_areas(found, truth)
-    ious = shared / (areas(found)[finds] + areas(truth)[labels] - shared)
+    outcomes[in_crowds(found, crowds)] = -1
+    finds, labels, ious = overlaps(found, truth)
     order = np.lexsort((labels, -ious, finds))
     nearest = order[np.unique(finds[order], return_index=True)[1]]
     for level, iou in enumerate(_IOU_LEVELS):
         near = nearest[ious[nearest] >= iou]
         outcomes[finds[near[np.unique(labels[near], return_index=True)[1]]], level] = 1
     return outcomes
+
+
+def in_crowds(found: np.ndarray, crowds: np.ndarray) -> np.ndarray:
+    """The positions of the finds that lie mostly in an ignored region."""
+    finds, _, shared = _shared_areas(found, crowds)
+    return finds[shared > 0.5 * areas(found)[finds]]
+
+
+def overlaps(found: np.ndarray, truth: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """For each find and label that may overlap: their positions, and their IoU."""
+    finds, labels, shared = _shared_areas(found, truth)
+    return finds, labels, shared / (areas(found)[finds] + areas(truth)[labels] - shared)
 
 
 def _shared_areas(a: np.ndarray, b: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

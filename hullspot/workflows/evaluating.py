@@ -3,8 +3,12 @@
 from os import PathLike
 from pathlib import Path
 
+from hullspot.core.errors import HullspotError
+from hullspot.core.files import check_writable, refuse_overwriting, write_whole
 from hullspot.labels import evaluation
 from hullspot.labels.reading import read_labels
+from hullspot.labels.report import report_page
+from hullspot.labels.review import Review
 from hullspot.labels.scoring import MIN_SCORE
 from hullspot.runtime.detector import Detector
 
@@ -14,12 +18,23 @@ def evaluate(
     labels: str | PathLike[str],
     images: str | PathLike[str] | None = None,
     *,
+    report: str | PathLike[str] | None = None,
+    class_field: str | None = None,
     scale: float | None = None,
     backend: str = "auto",
     threads: int | None = None,
 ) -> evaluation.Evaluation:
-    """Score a model on images in which every object of its classes is labelled."""
+    """Score a model on images in which every object of its classes is labelled. `report` names an HTML page."""
     detector = Detector(model, min_score=MIN_SCORE, scale=scale, backend=backend, threads=threads)
-    truth = read_labels(Path(labels), None if images is None else Path(images), allow_missing=True)
+    folder = None if images is None else Path(images)
+    truth = read_labels(Path(labels), folder, class_field=class_field, allow_missing=True, use="val")
     evaluation.check_shared_classes(truth, detector.info.names)
-    return evaluation.evaluate(detector, truth)
+    if report is None:
+        return evaluation.evaluate(detector, truth)
+    if Path(report).suffix.lower() not in (".html", ".htm"):
+        raise HullspotError(f"the report must end with .html, and {report} does not.")
+    check_writable(Path(report))
+    refuse_overwriting([Path(report)], [Path(model), truth.path])
+    result = evaluation.evaluate(detector, truth, review := Review(detector.info, truth.classes))
+    write_whole(Path(report), report_page(f"{Path(model).name} on {truth.path.resolve().name}", result, review))
+    return result
