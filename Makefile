@@ -30,5 +30,5 @@ peers: .venv-peers/ready
 
 .venv-peers/ready:
 	$(PYTHON) -m venv .venv-peers
-	.venv-peers/bin/pip install -q ultralytics onnx onnxslim onnxruntime openvino nncf
+	.venv-peers/bin/pip install -q ultralytics onnx onnxslim onnxruntime openvino nncf sahi
 	touch $@

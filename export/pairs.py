@@ -7,6 +7,7 @@ import numpy as np
 import onnx
 from onnx import helper, numpy_helper
 
+from hullspot.export.graph_edits import set_nodes
 from hullspot.export.grids import Grid
 from hullspot.runtime.model_file import CHECKSUM_KEY
 
@@ -27,7 +28,7 @@ def with_pairs(model: onnx.ModelProto, nodes: Collection[str], grids: Mapping[st
         ordered.append(node)
         for name in rounded.intersection(node.output):
             ordered += _pair(graph, name, *grids[name])
-    _set_nodes(graph, ordered)
+    set_nodes(graph, ordered)
     return model
 
 
@@ -39,7 +40,7 @@ def without_pairs(model: onnx.ModelProto) -> onnx.ModelProto:
     grids = {name for node in graph.node if node.op_type in _PAIR for name in node.input[1:]}
     for node in (kept := [node for node in graph.node if node.op_type not in _PAIR]):
         node.input[:] = [before[before[name]] if name in before else name for name in node.input]
-    _set_nodes(graph, kept)
+    set_nodes(graph, kept)
     for item in [item for item in graph.initializer if item.name in grids]:
         graph.initializer.remove(item)
     helper.set_model_props(model, {one.key: one.value for one in model.metadata_props if one.key != CHECKSUM_KEY})
@@ -61,9 +62,3 @@ def _pair(graph: onnx.GraphProto, name: str, step: np.ndarray, zero: np.ndarray)
         helper.make_node(_PAIR[0], [name, *grid], [f"{name}.int8"], f"{name}.quantise", axis=0),
         helper.make_node(_PAIR[1], [f"{name}.int8", *grid], [f"{name}.rounded"], f"{name}.dequantise", axis=0),
     ]
-
-
-def _set_nodes(graph: onnx.GraphProto, nodes: list[onnx.NodeProto]) -> None:
-    nodes = copy.deepcopy(nodes)
-    del graph.node[:]
-    graph.node.extend(nodes)

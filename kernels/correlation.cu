@@ -66,7 +66,7 @@ namespace head {
 constexpr int LANES = 32;               // runs of pixels in a block
 constexpr int WARPS = THREADS / LANES;  // Each takes a share of the channels, so that small maps fill the GPU too.
 constexpr int GROUP = 2 * WARPS;        // outputs in a block
-constexpr int CHUNK = 64;               // channels whose constants are in shared memory at a time
+constexpr int CHUNK = 48;               // channels whose constants are in shared memory at a time
 }  // namespace head
 
 // The same, followed by a 1x1 convolution with weight [outputs, channels] and bias [outputs]

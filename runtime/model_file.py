@@ -48,3 +48,12 @@ def weights_checksum(model: onnx.ModelProto) -> str:
     for weights in model.graph.initializer:
         checksum = zlib.crc32(weights.raw_data, checksum)
     return f"{checksum:08x}"
+
+
+def has_plugins(model: onnx.ModelProto) -> bool:
+    return any(node.domain == PLUGIN_DOMAIN for node in model.graph.node)
+
+
+def input_dims(model: onnx.ModelProto) -> list[int]:
+    """Batch, height, width and 3. A size that is left open is 0."""
+    return [dim.dim_value for dim in model.graph.input[0].type.tensor_type.shape.dim]

@@ -45,7 +45,7 @@ class FixedShapeBackend(ABC):
     shape: InputShape
 
     @abstractmethod
-    def start(self, tiles: Sequence[np.ndarray]) -> Wait:
+    def start(self, tiles: Sequence[np.ndarray], floor: float) -> Wait:
         """Begin on up to one batch of tiles [H, W, 3]. The function that is returned gives the maps of each."""
 
     def run(self, batch: np.ndarray) -> Maps:
@@ -59,7 +59,7 @@ class Padding(FixedShapeBackend):
     def __init__(self, backend: Backend, shape: InputShape) -> None:
         self._backend, self.shape = backend, shape
 
-    def start(self, tiles: Sequence[np.ndarray]) -> Wait:
+    def start(self, tiles: Sequence[np.ndarray], floor: float) -> Wait:
         batch = np.zeros(self.shape.dims, np.uint8)
         pack(tiles, batch)
         return lambda: list(zip(*self._backend.run(batch), strict=True))[: len(tiles)]
@@ -75,10 +75,11 @@ def pack(tiles: Sequence[np.ndarray], batch: np.ndarray) -> None:
 
 
 def run_tiles(
-    backend: Backend, tiles: Iterable[tuple[Key, np.ndarray]]
+    backend: Backend, tiles: Iterable[tuple[Key, np.ndarray]], floor: float = 0.0
 ) -> Iterator[tuple[Key, np.ndarray, np.ndarray]]:
     """(key, tile [H, W, 3]) -> (key, scores [classes, rows, columns], boxes [9, rows, columns]), in order.
 
+    Cells that score less than `floor` in every class may come back as zeros.
     A backend of fixed shape gets whole batches, and each is begun before the one before it is handed on.
     """
     if not isinstance(backend, FixedShapeBackend):
@@ -90,7 +91,7 @@ def run_tiles(
     ready: Iterable[tuple[Key, np.ndarray, np.ndarray]] = ()
     while batch := list(islice(tiles, backend.shape.batch)):
         keys, pixels = zip(*batch, strict=True)
-        wait = backend.start(pixels)
+        wait = backend.start(pixels, floor)
         yield from ready
         ready = _when_done(keys, wait)
     yield from ready

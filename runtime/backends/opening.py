@@ -12,7 +12,7 @@ from hullspot.runtime.backends.choice import BACKEND_NAMES, ENGINE_BACKEND, choo
 from hullspot.runtime.backends.contract import Backend
 from hullspot.runtime.backends.fixed_shape import FixedShapeBackend, InputShape, Padding
 from hullspot.runtime.backends.tensorrt.engine_file import is_engine, read_engine
-from hullspot.runtime.model_file import PLUGIN_DOMAIN, load_model
+from hullspot.runtime.model_file import has_plugins, input_dims, load_model
 
 # A desktop or server driver, a Jetson's, and WSL's. Looking for these costs far less than starting CUDA.
 _SIGNS_OF_A_GPU = (Path("/dev/nvidiactl"), Path("/dev/nvgpu"), Path("/usr/lib/wsl/lib/libcuda.so.1"))
@@ -31,10 +31,10 @@ class OpenModel:
         return (fixed.width, fixed.height) if fixed else None
 
 
-def open_model(path: Path, backend: str, threads: int | None, min_score: float | None) -> OpenModel:
+def open_model(path: Path, backend: str, threads: int | None, _: object = None) -> OpenModel:
     if backend not in ("auto", *BACKEND_NAMES):
         raise HullspotError(f"there is no backend '{backend}'. Choose from: auto, {', '.join(BACKEND_NAMES)}.")
-    return _open_engine(path, backend, min_score) if is_engine(path) else _open_onnx(path, backend, threads)
+    return _open_engine(path, backend) if is_engine(path) else _open_onnx(path, backend, threads)
 
 
 def note_unused_gpu(path: Path, backend: str) -> None:
@@ -48,15 +48,14 @@ def _how_to_use_the_gpu(path: Path) -> str:
     return f"Build an engine, and give that as the model: {command}"
 
 
-def _open_engine(path: Path, backend: str, min_score: float | None) -> OpenModel:
+def _open_engine(path: Path, backend: str) -> OpenModel:
     from hullspot.runtime.backends.tensorrt.backend import TensorRtBackend
 
     content, info, engine = read_engine(path)
     if backend not in ("auto", ENGINE_BACKEND):
         raise HullspotError(f"{path} is a TensorRT engine, which {backend} cannot run. Give it {engine.source}.")
-    floor = min(taught.threshold for taught in info.classes) if min_score is None else min_score
     try:
-        return OpenModel(info, ENGINE_BACKEND, TensorRtBackend(path, content, engine, floor))
+        return OpenModel(info, ENGINE_BACKEND, TensorRtBackend(path, content, engine))
     except NoGpuError as error:
         raise HullspotError(f"cannot run {path}: {error}\nOn the CPU, give {engine.source} as the model.") from error
 
@@ -65,7 +64,7 @@ def _open_onnx(path: Path, backend: str, threads: int | None) -> OpenModel:
     graph, model, info = load_model(path)
     if backend == ENGINE_BACKEND:
         raise HullspotError(f"the tensorrt backend runs engines, not ONNX files. {_how_to_use_the_gpu(path)}")
-    if any(node.domain == PLUGIN_DOMAIN for node in model.graph.node):
+    if has_plugins(model):
         raise HullspotError(
             f"{path} was exported with --plugins, for TensorRT alone. Give the file that `teach` wrote."
         )
@@ -75,5 +74,5 @@ def _open_onnx(path: Path, backend: str, threads: int | None) -> OpenModel:
     except Exception as error:  # Each library has errors of its own, with no common base.
         reason = str(error).strip().splitlines()[-1]
         raise HullspotError(f"{name} cannot load {path} ({reason}). Copy or teach it again.") from error
-    batch, height, width, _ = (dim.dim_value for dim in model.graph.input[0].type.tensor_type.shape.dim)
+    batch, height, width, _ = input_dims(model)
     return OpenModel(info, name, Padding(runner, InputShape(batch, width, height)) if width else runner)

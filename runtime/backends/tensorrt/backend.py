@@ -22,13 +22,14 @@ _LANES = 2  # One copies while the other computes.
 class _Job:
     lane: Lane
     count: int = 0
+    floor: float = 0.0
     maps: list[Maps] | None = None
 
 
 class TensorRtBackend(FixedShapeBackend):
-    """Cells that score less than `floor` in every class may come back as zeros. Threads can share it."""
+    """Threads can share it."""
 
-    def __init__(self, path: Path, content: bytes, info: EngineInfo, floor: float) -> None:
+    def __init__(self, path: Path, content: bytes, info: EngineInfo) -> None:
         gpu = find_gpu()
         trt = import_library(installed_library(info.library))
         info.check_fits(path, trt.__name__, trt.__version__, gpu)
@@ -42,18 +43,18 @@ class TensorRtBackend(FixedShapeBackend):
         self._engine = self._runtime.deserialize_cuda_engine(content)
         if self._engine is None:
             raise failure(f"TensorRT cannot load {path}", logger.errors, info.how_to_rebuild(path))
-        self.shape, self._floor = info.shape, floor
+        self.shape = info.shape
         self._jobs = deque(_Job(Lane(self._engine, logger.errors), maps=[]) for _ in range(_LANES))
         self._lock = threading.Lock()
 
-    def start(self, tiles: Sequence[np.ndarray]) -> Wait:
+    def start(self, tiles: Sequence[np.ndarray], floor: float) -> Wait:
         with self._lock:
             use_gpu()
             # The oldest job gives up its lane. Whoever began it may not have asked for its maps yet.
             oldest = self._jobs[0]
             self._finish(oldest)
             oldest.lane.start(tiles)
-            job = _Job(oldest.lane, len(tiles))
+            job = _Job(oldest.lane, len(tiles), floor)
             self._jobs.popleft()
             self._jobs.append(job)
         return lambda: self._wait(job)
@@ -65,5 +66,5 @@ class TensorRtBackend(FixedShapeBackend):
 
     def _finish(self, job: _Job) -> list[Maps]:
         if job.maps is None:
-            job.maps = job.lane.finish(job.count, self._floor)
+            job.maps = job.lane.finish(job.count, job.floor)
         return job.maps

@@ -1,0 +1,1 @@
+"""From a model's float graph to a TensorRT engine."""

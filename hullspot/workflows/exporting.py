@@ -1,0 +1,116 @@
+"""The `export` workflow: a taught model as a TensorRT engine, or as the ONNX graph that TensorRT would be given."""
+
+import re
+import zlib
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from os import PathLike
+from pathlib import Path
+
+import onnx
+
+from hullspot.core.errors import HullspotError
+from hullspot.core.files import check_writable, refuse_overwriting, write_together
+from hullspot.core.metadata import ModelInfo
+from hullspot.core.progress import note
+from hullspot.export.half.plan import HalfPlan
+from hullspot.export.half.samples import sample_tiles
+from hullspot.export.half.search import plan_half
+from hullspot.export.pairs import without_pairs
+from hullspot.export.tensorrt.building import Toolchain, build_engine
+from hullspot.export.tensorrt.graph import engine_graph
+from hullspot.runtime.backends.fixed_shape import InputShape
+from hullspot.runtime.backends.tensorrt.engine_file import EngineInfo, is_engine, sidecar_content, sidecar_of
+from hullspot.runtime.model_file import CHECKSUM_KEY, has_plugins, input_dims, load_model, weights_checksum
+from hullspot.runtime.tiling import TILE_PX
+
+PathName = str | PathLike[str]
+
+
+@dataclass(frozen=True)
+class Exported:
+    files: tuple[Path, ...]
+    half: HalfPlan | None
+    engine: EngineInfo | None
+
+    def __str__(self) -> str:
+        wrote = f"Wrote {' and '.join(map(str, self.files))}{f' ({self.engine})' if self.engine else ''}."
+        return f"{self.half}\n{wrote}" if self.half else wrote
+
+
+def export_model(
+    model: PathName,
+    output: PathName,
+    *,
+    precision: str = "fp16",
+    batch: int = 1,
+    tile: int | tuple[int, int] | str = TILE_PX,
+    plugins: bool = False,
+    images: PathName | Sequence[PathName] = (),
+) -> Exported:
+    """Write `output` (.engine or .onnx) for one batch and tile size: a side, or a width and height.
+
+    `teach` checked FP16 on the shots. `images` checks it on other pixels as well.
+    `plugins` uses our CUDA kernels, where the preset has work for them.
+    """
+    source, target, shape = Path(model), Path(output), InputShape(batch, *_tile_size(tile))
+    if precision not in ("fp16", "fp32"):
+        raise HullspotError(f"the precision must be fp16 or fp32, not '{precision}'.")
+    files = _output_files(source, target)
+    floats, info = _read_taught(source)
+    toolchain = Toolchain.find() if is_engine(target) else None
+    named = [images] if isinstance(images, str | PathLike) else images
+    half = _half_plan(floats, info, source, named) if precision == "fp16" else None
+    graph, info = engine_graph(floats, len(info.classes), shape, half, plugins), replace(info, precision=precision)
+    if plugins and not has_plugins(graph):
+        note(f"note: this '{info.arch}' model has no work for the plugins, so it is exported without them.")
+    if not toolchain:
+        onnx.helper.set_model_props(graph, info.as_metadata() | {CHECKSUM_KEY: weights_checksum(graph)})
+        write_together({target: graph.SerializeToString()})
+        return Exported(files, half, None)
+    note(f"Building with {toolchain.library} {toolchain.version}. A first build can take minutes.")
+    content = build_engine(graph.SerializeToString(), toolchain)
+    built_by = (toolchain.library, toolchain.version, toolchain.gpu)
+    engine = EngineInfo(source.name, shape, precision, has_plugins(graph), *built_by, zlib.crc32(content))
+    write_together({target: content, sidecar_of(target): sidecar_content(info, engine)})
+    return Exported(files, half, engine)
+
+
+def _tile_size(tile: int | tuple[int, int] | str) -> tuple[int, int]:
+    if isinstance(tile, tuple):
+        return tile
+    if not (sides := re.fullmatch(r"(\d{1,9})(?:\s*[x,]\s*(\d{1,9}))?", str(tile).strip(), re.IGNORECASE)):
+        raise HullspotError(f"the tile must be a side or WIDTHxHEIGHT, such as 640 or 1280x736, not '{tile}'.")
+    return int(sides[1]), int(sides[2] or sides[1])
+
+
+def _output_files(source: Path, target: Path) -> tuple[Path, ...]:
+    if not is_engine(target) and target.suffix != ".onnx":
+        raise HullspotError(f"the output of `export` must end with .engine or .onnx, and {target} does not.")
+    files = (target, sidecar_of(target)) if is_engine(target) else (target,)
+    refuse_overwriting(files, [source])
+    for path in files:
+        check_writable(path)
+    if target.suffix == ".onnx" and target.exists() and target.with_suffix(".safetensors").exists():
+        raise HullspotError(f"{target} is a taught model, and would be replaced. Choose another output.")
+    return files
+
+
+def _read_taught(source: Path) -> tuple[onnx.ModelProto, ModelInfo]:
+    """The float graph of a file that `teach` wrote."""
+    if not is_engine(source):
+        _, model, info = load_model(source)
+        if not all(input_dims(model)):
+            return without_pairs(model), info
+    raise HullspotError(f"{source} is already exported. Give the .onnx file that `teach` wrote.")
+
+
+def _half_plan(floats: onnx.ModelProto, info: ModelInfo, source: Path, images: Sequence[PathName]) -> HalfPlan:
+    stored = HalfPlan.stored_in(floats)
+    if images:
+        return plan_half(floats, sample_tiles(images, info), stored.fp32 if stored else ())
+    if not stored:
+        raise HullspotError(
+            f"{source} holds no check of FP16 on real pixels. Name some with --images, or use --precision fp32."
+        )
+    return stored
