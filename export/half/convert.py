@@ -42,7 +42,7 @@ def set_cast_type(cast: onnx.NodeProto, element: int) -> None:
 
 
 def cast_node(source: str, target: str, element: int) -> onnx.NodeProto:
-    return helper.make_node("Cast", [source], [target], f"{target}.cast", to=element)
+    return helper.make_node("Cast", [source], [target], f"{target}.cast_{element}", to=element)
 
 
 class _Tensors:
