@@ -8,7 +8,15 @@ from typer import Argument, Exit, Option
 
 from hullspot.core.command import new_app, run_app
 from hullspot.core.progress import note
-from hullspot.runtime.detect import BackendOption, ModelArgument, ScaleOption, ThreadsOption, detect
+from hullspot.runtime.detect import (
+    BackendOption,
+    BandsOption,
+    GsdOption,
+    ModelArgument,
+    ScaleOption,
+    ThreadsOption,
+    detect,
+)
 
 app = new_app()
 
@@ -57,6 +65,8 @@ def teach(
         int | None, Option(metavar="K", help="Use only K examples of each class, picked by --seed.")
     ] = None,
     class_field: ClassFieldOption = None,
+    bands: BandsOption = None,
+    gsd: GsdOption = None,
     seed: SeedOption = 0,
 ) -> None:
     """Make a model from a few labelled examples."""
@@ -74,6 +84,8 @@ def teach(
             classes=classes or None,
             shots=shots,
             class_field=class_field,
+            bands=bands,
+            gsd=gsd,
             seed=seed,
         )
     )
@@ -90,6 +102,8 @@ def evaluate(
     as_json: JsonOption = False,
     report: Annotated[Path | None, Option(help="An .html page of curves, confusions and the worst mistakes.")] = None,
     class_field: ClassFieldOption = None,
+    bands: BandsOption = None,
+    gsd: GsdOption = None,
     scale: ScaleOption = None,
     backend: BackendOption = "auto",
     threads: ThreadsOption = None,
@@ -98,7 +112,16 @@ def evaluate(
     from hullspot.workflows import evaluating
 
     result = evaluating.evaluate(
-        model, labels, images, report=report, class_field=class_field, scale=scale, backend=backend, threads=threads
+        model,
+        labels,
+        images,
+        report=report,
+        class_field=class_field,
+        bands=bands,
+        gsd=gsd,
+        scale=scale,
+        backend=backend,
+        threads=threads,
     )
     for failure in result.failures:
         note(f"error: {failure}")

@@ -12,6 +12,7 @@ import numpy as np
 from hullspot.core.errors import HullspotError
 from hullspot.core.progress import note
 from hullspot.labels.formats.contents import Contents, Sheet
+from hullspot.labels.image_finder import is_image_there
 from hullspot.labels.labels import BACKGROUND, Label, LabelledImage, Labels, class_key, first_spellings
 from hullspot.labels.orientation import settle_orientation
 from hullspot.runtime.sources.images import survey_image
@@ -38,14 +39,12 @@ def assemble(path: Path, parts: Sequence[Contents], allow_missing: bool) -> Labe
     return Labels(path, images, tuple(name for name in spellings.values() if name in used))
 
 
-def is_found(sheet: Sheet) -> bool:
-    return sheet.path is not None and (
-        os.path.isfile(sheet.path) or sheet.path.suffix.lower() == ".safe" or "*" in sheet.path.name  # noqa: PTH113
-    )
+def _is_found(sheet: Sheet) -> bool:
+    return sheet.path is not None and is_image_there(sheet.path)
 
 
 def _check_images(path: Path, sheets: Sequence[Sheet], allow_missing: bool) -> None:
-    missing = [sheet for sheet in sheets if not is_found(sheet) and not sheet.embedded]
+    missing = [sheet for sheet in sheets if not _is_found(sheet) and not sheet.embedded]
     if missing and (not allow_missing or len(missing) == len(sheets)):
         names = (f"{s.image!r:.200}" if s.origin == path and s.image else f"that of {s.origin}" for s in missing[:5])
         raise HullspotError(
@@ -53,7 +52,7 @@ def _check_images(path: Path, sheets: Sequence[Sheet], allow_missing: bool) -> N
             f"{', '.join(names)}{', ...' * (len(missing) > 5)}. Say where the images are with --images."
         )
     owners: dict[str, Sheet] = {}
-    for sheet in filter(is_found, sheets):
+    for sheet in filter(_is_found, sheets):
         if (other := owners.setdefault(os.path.abspath(str(sheet.path)), sheet)) is not sheet:  # noqa: PTH100
             if other.origin != sheet.origin:
                 raise HullspotError(
@@ -63,7 +62,7 @@ def _check_images(path: Path, sheets: Sequence[Sheet], allow_missing: bool) -> N
 
 
 def _in_pixels(sheet: Sheet, allow_missing: bool) -> list[Label]:
-    if not (sheet.in_shares and sheet.path and is_found(sheet)):
+    if not (sheet.in_shares and sheet.path and _is_found(sheet)):
         return sheet.labels
     try:
         size = np.array(survey_image(sheet.path)[0].xyxy[2:])
@@ -75,7 +74,7 @@ def _in_pixels(sheet: Sheet, allow_missing: bool) -> list[Label]:
 
 
 def _image(sheet: Sheet, labels: list[Label]) -> LabelledImage:
-    embedded = None if is_found(sheet) else sheet.embedded
+    embedded = None if _is_found(sheet) else sheet.embedded
     objects = tuple(label for label in labels if label.name != BACKGROUND)
     return LabelledImage(
         sheet.origin if embedded else sheet.path or sheet.origin.with_suffix(".jpg"),

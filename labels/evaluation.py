@@ -74,11 +74,10 @@ def evaluate(detect: Callable[[Raster], Detections], labels: Labels, review: Rev
     unshaped = {class_key(label.name) for _, label in labels.examples() if label.outline is None}
     for image in with_progress(labels.images, "scoring"):
         try:
-            raster = image.open()
+            found = detect(raster := image.open())
         except HullspotError as error:
-            failures.append(str(error))
+            failures.append(str(error) if str(image.path) in str(error) else f"{image.path}: {error}")
             continue
-        found = detect(raster)
         classes = found.classes
         if review:
             review.add(image, raster, found)

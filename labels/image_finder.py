@@ -9,6 +9,7 @@ from urllib.parse import unquote
 
 from hullspot.core.errors import HullspotError
 from hullspot.core.progress import note
+from hullspot.runtime.scenes.products import band_files, is_band_set, is_product
 
 Parts = tuple[str, ...]
 
@@ -67,12 +68,12 @@ class ImageFinder:
             listing = self._listing(path)
             # Label Studio writes a name as a URL's query.
             alike = listing.get(plain(part)) or listing.get(plain(unquote(part.removeprefix("?d=")))) or []
-            if part != os.pardir and part not in alike:
+            if part != os.pardir and "*" not in part and part not in alike:
                 if len(alike) != 1:
                     return None
                 part = alike[0]
             path /= part
-        return path if parts and (path.is_file() or path.suffix.lower() == ".safe") else None
+        return path if parts and is_image_there(path) else None
 
     def _listing(self, folder: Path) -> dict[str, list[str]]:
         if folder not in self._listings:
@@ -80,6 +81,13 @@ class ImageFinder:
             for entry in folder.iterdir() if os.access(folder, os.R_OK) and folder.is_dir() else ():
                 self._listings[folder].setdefault(plain(entry.name), []).append(entry.name)
         return self._listings[folder]
+
+
+def is_image_there(path: Path) -> bool:
+    """A file, a product's folder, or the files of a scene's bands."""
+    if os.path.isdir(path):  # noqa: PTH112 - these never raise
+        return is_product(path)
+    return os.path.isfile(path) or (is_band_set(path) and os.path.isdir(path.parent) and bool(band_files(path)))  # noqa: PTH112, PTH113
 
 
 def plain(name: str) -> str:

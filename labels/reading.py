@@ -24,6 +24,7 @@ from hullspot.labels.formats.yolo_sets import described_names, find_description,
 from hullspot.labels.image_finder import ImageFinder
 from hullspot.labels.labels import Labels
 from hullspot.labels.sidecars import find_sidecar_images, has_image
+from hullspot.runtime.scenes.products import is_product
 
 LABEL_SUFFIXES = (".json", ".geojson", ".xml", ".txt", *layers.LAYER_SUFFIXES)
 _FORMATS = "COCO, LabelMe, Pascal VOC, CVAT, HRSC2016, YOLO, DOTA, NWPU, GeoJSON, GeoPackage and Shapefile"
@@ -144,7 +145,7 @@ def _label_files(folder: Path) -> Iterator[Path]:
 
     seen = set()
     for parent, folders, files in os.walk(folder, onerror=stop, followlinks=True):
-        if (real := os.path.realpath(parent)) in seen:
+        if (real := os.path.realpath(parent)) in seen or is_product(Path(parent)):
             folders.clear()
             continue
         seen.add(real)

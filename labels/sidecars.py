@@ -8,7 +8,7 @@ from pathlib import Path, PureWindowsPath
 from hullspot.core.errors import HullspotError, file_errors
 from hullspot.core.progress import note
 from hullspot.labels.formats.contents import Sheet
-from hullspot.labels.image_finder import plain
+from hullspot.labels.image_finder import is_image_there, plain
 from hullspot.runtime.sources.folders import IMAGE_SUFFIXES
 
 _IMAGE_FOLDERS = ("images", "jpegimages", "allimages", "positive image set", "img", "imgs")
@@ -98,7 +98,7 @@ def _as_stated(sheet: Sheet) -> Path | None:
     if sheet.origin.suffix.lower() != ".json" or not sheet.image:
         return None
     path = sheet.origin.parent / sheet.image.replace("\\", "/")
-    return path if os.path.exists(path) else None  # noqa: PTH110 - this one never raises
+    return path if is_image_there(path) else None
 
 
 def _candidates(sheet: Sheet, listing: Listing) -> list[Path]:

@@ -6,11 +6,13 @@ from pathlib import Path
 from hullspot.core.errors import HullspotError
 from hullspot.core.files import check_writable, refuse_overwriting, write_whole
 from hullspot.labels import evaluation
+from hullspot.labels.imaging import read_as
 from hullspot.labels.reading import read_labels
 from hullspot.labels.report import report_page
 from hullspot.labels.review import Review
 from hullspot.labels.scoring import MIN_SCORE
 from hullspot.runtime.detector import Detector
+from hullspot.runtime.sources.reading import BandNames
 
 
 def evaluate(
@@ -20,15 +22,18 @@ def evaluate(
     *,
     report: str | PathLike[str] | None = None,
     class_field: str | None = None,
+    bands: BandNames = None,
+    gsd: float | None = None,
     scale: float | None = None,
     backend: str = "auto",
     threads: int | None = None,
 ) -> evaluation.Evaluation:
     """Score a model on images in which every object of its classes is labelled. `report` names an HTML page."""
-    detector = Detector(model, min_score=MIN_SCORE, scale=scale, backend=backend, threads=threads)
+    detector = Detector(model, min_score=MIN_SCORE, scale=scale, backend=backend, threads=threads, bands=bands, gsd=gsd)
     folder = None if images is None else Path(images)
     truth = read_labels(Path(labels), folder, class_field=class_field, allow_missing=True, use="val")
     evaluation.check_shared_classes(truth, detector.info.names)
+    truth = read_as(truth, detector.reading)
     if report is None:
         return evaluation.evaluate(detector, truth)
     if Path(report).suffix.lower() not in (".html", ".htm"):

@@ -9,11 +9,13 @@ from hullspot.core.errors import HullspotError, require_train_extra
 from hullspot.core.files import check_writable, refuse_overwriting, write_together
 from hullspot.core.metadata import ModelInfo
 from hullspot.labels.backgrounds import list_backgrounds
+from hullspot.labels.imaging import for_teaching
 from hullspot.labels.memory import remember
 from hullspot.labels.picking import with_classes, with_shots
 from hullspot.labels.reading import read_labels
 from hullspot.labels.shots import ShotCheck, check_shots
 from hullspot.runtime.backends.choice import choose_backend, open_backend
+from hullspot.runtime.sources.reading import BandNames
 
 PathName = str | PathLike[str]
 
@@ -47,6 +49,8 @@ def teach(
     classes: str | Sequence[str] | None = None,
     shots: int | None = None,
     class_field: str | None = None,
+    bands: BandNames = None,
+    gsd: float | None = None,
     seed: int = 0,
     steps: int | None = None,
 ) -> Taught:
@@ -55,7 +59,8 @@ def teach(
     Objects that have no label are not taken for background, unless the labels are `exhaustive`.
     `background` names images that hold none of the classes. `quick` fits only the last layer.
     `classes` and `shots` pick from a larger set. A `base` that was taught keeps its classes, and gains these.
-    `class_field` names the class in a vector layer. `steps` replaces the number of tuning steps.
+    `class_field` names the class in a vector layer. `bands` and `gsd` are as for a `Detector`.
+    `steps` replaces the number of tuning steps.
     """
     require_train_extra()
     model_path, checkpoint_path = _output_paths(Path(output))
@@ -77,6 +82,8 @@ def teach(
     if shots is not None:
         labelled = with_shots(labelled, shots, seed, exhaustive)
     start = Checkpoint.load(base_path)
+    labelled, backgrounds, seen = for_teaching(labelled, backgrounds, start.info, bool(start.memory), bands, gsd)
+    start = replace(start, info=seen)
     syllabus = plan(start, base_path, labelled, backgrounds)
     taught, tiles = teach_model(start, syllabus, settings)
     deployed = deploy(taught.model, tiles)

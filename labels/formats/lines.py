@@ -26,7 +26,7 @@ def read_text_labels(path: Path, yolo_names: Callable[[], dict[str, str]]) -> Co
     lines = [(number, line) for number, line in every if not _DOTA_HEADER.match(line)]
     if not lines:
         return Contents("DOTA" if every else EMPTY, [Sheet(path, background=True)])
-    if re.match(r"\(\s*\d", lines[0][1]):
+    if re.match(r"\(\s*-?\d", lines[0][1]):
         labels = read_each(path, "line", lines, _nwpu_label)
         return Contents("NWPU", [Sheet(path, labels=labels)], classes=_NWPU_CLASSES)
     fields = _fields(lines[0][1])
