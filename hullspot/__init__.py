@@ -8,15 +8,17 @@ if TYPE_CHECKING:
     from hullspot.core.errors import HullspotError
     from hullspot.runtime.detector import Detector
     from hullspot.workflows.evaluating import evaluate
+    from hullspot.workflows.exporting import export_model
     from hullspot.workflows.teaching import teach
 
-__all__ = ["Detections", "Detector", "HullspotError", "evaluate", "teach"]
+__all__ = ["Detections", "Detector", "HullspotError", "evaluate", "export_model", "teach"]
 
 _HOMES = {
     "Detections": "core.detections",
     "Detector": "runtime.detector",
     "HullspotError": "core.errors",
     "evaluate": "workflows.evaluating",
+    "export_model": "workflows.exporting",
     "teach": "workflows.teaching",
 }
 

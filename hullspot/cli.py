@@ -8,6 +8,7 @@ from typer import Argument, Exit, Option
 
 from hullspot.core.command import new_app, run_app
 from hullspot.core.progress import note
+<<<<<<< ours
 from hullspot.runtime.detect import (
     BackendOption,
     BandsOption,
@@ -17,6 +18,10 @@ from hullspot.runtime.detect import (
     ThreadsOption,
     detect,
 )
+=======
+from hullspot.runtime.detect import BackendOption, ModelArgument, ScaleOption, ThreadsOption, detect
+from hullspot.workflows.export_command import export
+>>>>>>> theirs
 
 app = new_app()
 
@@ -91,6 +96,7 @@ def teach(
     )
 
 
+app.command()(export)
 app.command()(detect)
 
 
