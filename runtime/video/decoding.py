@@ -17,6 +17,8 @@ MAX_PIXELS = 8192 * 8192
 _OPENING_S = 10.0
 _MISSING_S = 0.5  # of the length that a file states
 _STATED_LENGTHS = ("mov", "matroska", "avi")  # Other containers' lengths are guesses.
+# Before version 19, PyAV refuses a file whose title is not UTF-8.
+_ANY_TITLE: dict[str, Any] = {"metadata_errors": "replace"} if int(av.__version__.split(".")[0]) < 19 else {}
 _LIMITS = {"max_pixels": str(MAX_PIXELS)}
 _LIVE_OPTIONS = {"analyzeduration": "500000", "fpsprobesize": "0"}
 _RTSP_OPTIONS = {"rtsp_transport": "tcp", "allowed_media_types": "video"}
@@ -100,7 +102,7 @@ def open_decoder(source: Source) -> Iterator[Decoder]:
         address = "pipe:0" if address == STDIN else f"file:{address}"
         # A playlist under a video's name must not reach the network.
         options |= {"protocol_whitelist": address[:4]}
-    with av.open(address, options=options, metadata_errors="replace", **how) as container:
+    with av.open(address, options=options, **_ANY_TITLE, **how) as container:
         yield Decoder(source, container)
 
 
