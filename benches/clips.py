@@ -1,6 +1,7 @@
 """Made clips with known tracks: a camera moved over real labelled images, and real hulls moved over real water."""
 
 from collections.abc import Iterable, Iterator
+from fractions import Fraction
 from pathlib import Path
 
 import av
@@ -16,15 +17,16 @@ from hullspot.train.data.warps import similarity, warp
 Shot = tuple[np.ndarray, np.ndarray]  # a frame, and every object's upright box [N, 4], in or out of view
 _WATER_PX = 192
 _LANE_PX = 90
+LIKE_A_CAMERA = {"tune": "zerolatency", "g": "10"}
 
 
-def write_clip(path: Path, frames: Iterable[np.ndarray], rate: int = 30) -> Path:
-    """H.264 as cameras and editors write it: High profile, with B-frames."""
+def write_clip(path: Path, frames: Iterable[np.ndarray], rate: int | Fraction = 30, **x264: str) -> Path:
+    """H.264 in High profile, with B-frames unless the options say otherwise."""
     with av.open(str(path), "w") as container:
-        stream = container.add_stream("libx264", rate, options={"preset": "veryfast", "crf": "21"})
+        stream = container.add_stream("libx264", rate, options={"preset": "veryfast", "crf": "21", **x264})
         for index, pixels in enumerate(frames):
             if not index:
-                stream.height, stream.width = pixels.shape[:2]
+                stream.codec_context.height, stream.codec_context.width = pixels.shape[:2]
             container.mux(stream.encode(av.VideoFrame.from_ndarray(pixels, format="rgb24")))
         container.mux(stream.encode())
     return path

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.footage import pictures_in
 from tests.support import assert_refused, cli, edited
 
 # Records each Python-level attempt to use the network, from this process or any child, and stops it.
@@ -103,12 +104,14 @@ def test_the_demo_runs_and_no_command_tries_to_send_telemetry(watched, tmp_path)
     assert (result.returncode, traces) == (0, []), result.stderr
     assert "ms for each" in result.stdout
     assert len(list((tmp_path / "d/pictures").glob("*.jpg"))) == 8
+    assert len(pictures_in(tmp_path / "d/tracked.mp4")) == 150
     for command in (
         "info",
         "info d/ships.onnx",
         "teach d/shots.json --quick -o m.onnx",
         "detect m.onnx d/unseen",
         "detect m.onnx d/unseen --backend onnxruntime",
+        "detect m.onnx d/flight.mp4 -o tracked.mp4",
         "eval m.onnx d/unseen.json",
     ):
         result, traces = watched("-m", "hullspot", *command.split())

@@ -1,4 +1,4 @@
-"""The demo's steps: render, teach, detect and score."""
+"""The demo's steps: render, teach, detect, score and track."""
 
 import json
 import statistics
@@ -9,18 +9,23 @@ import cv2
 import numpy as np
 
 from hullspot.core.errors import HullspotError, require_train_extra
-from hullspot.core.files import write_whole
+from hullspot.core.files import whole_file, write_whole
 from hullspot.core.geometry import bounds, sizes_of_xyxy
 from hullspot.core.progress import note
+from hullspot.demo.flight import camera_path
 from hullspot.demo.harbour import SIDE_PX, Harbour
-from hullspot.runtime.batches import detect_files
+from hullspot.runtime.batches import Summary, detect_files
 from hullspot.runtime.detector import Detector
+from hullspot.runtime.outputs.recording import open_mp4
+from hullspot.runtime.video.run import detect_videos
+from hullspot.train.data.warps import warp
 from hullspot.workflows.evaluating import evaluate
 from hullspot.workflows.teaching import teach
 
 CLASS = "container ship"
 _SHOTS = (2, 2, 1)  # in each of three scenes, whose other ships stay unlabelled
 _UNSEEN = 8
+_VIEW, _CLIP_FRAMES, _CLIP_RATE = (480, 360), 150, 25
 _MARK = ".hullspot-demo"
 
 
@@ -42,10 +47,13 @@ def run_demo(folder: Path) -> str:
     )
     score = evaluate(taught.model, folder / "unseen.json")
     milliseconds = 1000 * statistics.median(_seconds(detector, harbour.pixels) for harbour in unseen * 4)
+    clip, tracked = _write_flight(folder / "flight.mp4", unseen[0]), folder / "tracked.mp4"
+    detect_videos(detector, taught.model, [str(clip)], [str(tracked)], Summary())
     return (
         f"{taught}\n\nIn harbours that it was not shown: {summary}\n{score}\n\n"
         f"{milliseconds:.1f} ms for each {SIDE_PX} x {SIDE_PX} scene, on {detector.backend}.\n"
-        f"The pictures are in {folder / 'pictures'}. To teach a class of your own, copy {folder / 'shots.json'}."
+        f"The pictures are in {folder / 'pictures'}. To teach a class of your own, copy {folder / 'shots.json'}.\n"
+        f"Play {tracked} to see ships tracked from a moving camera."
     )
 
 
@@ -65,6 +73,13 @@ def write_harbours(folder: Path, name: str, harbours: list[Harbour], most: tuple
     # One entry on each line, for the reader who copies the file.
     parts = (f'  "{key}": [\n    ' + ",\n    ".join(map(json.dumps, rows)) + "\n  ]" for key, rows in lists.items())
     write_whole(path := folder / f"{name}.json", ("{\n" + ",\n".join(parts) + "\n}\n").encode())
+    return path
+
+
+def _write_flight(path: Path, harbour: Harbour) -> Path:
+    with whole_file(path) as draft, open_mp4(draft) as encoder:
+        for index, camera in enumerate(camera_path((SIDE_PX, SIDE_PX), _VIEW, _CLIP_FRAMES, shake_px=0.3)):
+            encoder.write(warp(harbour.pixels[..., ::-1], camera, _VIEW), index / _CLIP_RATE, 1 / _CLIP_RATE)
     return path
 
 

@@ -23,7 +23,7 @@ class Encoder:
     def __init__(self, container: Any) -> None:
         self._container = container
         self._stream: Any = None
-        self._start_s = 0.0
+        self._size, self._start_s = (0, 0), 0.0
         self._last_tick = -1
         self._key_s = -_KEY_EVERY_S
 
@@ -31,7 +31,7 @@ class Encoder:
         duration_s = duration_s or _USUAL_STEP_S
         if self._stream is None:
             self._start(bgr, time_s, duration_s)
-        planes = cv2.cvtColor(_fitted(bgr, self._stream.width, self._stream.height), cv2.COLOR_BGR2YUV_I420)
+        planes = cv2.cvtColor(_fitted(bgr, *self._size), cv2.COLOR_BGR2YUV_I420)
         picture = av.VideoFrame.from_numpy_buffer(planes, format="yuv420p")
         self._last_tick = max(round((time_s - self._start_s) / _TICK), self._last_tick + 1)
         picture.pts, picture.time_base = self._last_tick, _TICK
@@ -44,11 +44,11 @@ class Encoder:
     def _start(self, bgr: np.ndarray, time_s: float, duration_s: float) -> None:
         rate = Fraction(1 / min(max(duration_s, 1 / 240), 1)).limit_denominator(1001)
         self._stream = stream = self._container.add_stream("libx264", rate, options=_X264)
-        stream.height, stream.width = (side + side % 2 for side in bgr.shape[:2])
-        stream.pix_fmt, stream.time_base = "yuv420p", _TICK
-        codec = stream.codec_context
+        height, width = (side + side % 2 for side in bgr.shape[:2])
+        codec, stream.time_base = stream.codec_context, _TICK
+        codec.width, codec.height, codec.pix_fmt = width, height, "yuv420p"
         codec.time_base, codec.colorspace, codec.color_range = _TICK, _BT601, _LIMITED_RANGE
-        self._start_s = time_s
+        self._size, self._start_s = (width, height), time_s
 
 
 def _fitted(picture: np.ndarray, width: int, height: int) -> np.ndarray:

@@ -15,7 +15,7 @@ from hullspot.runtime.video.sources import STDIN, Kind, Source
 SILENCE_S = 5.0  # A live source that sends no video for this long has stalled.
 MAX_PIXELS = 8192 * 8192
 _OPENING_S = 10.0
-_MISSING_S = 0.5  # of the length that a file states
+_MISSING_S = 0.2  # of the length that a file states
 _STATED_LENGTHS = ("mov", "matroska", "avi")  # Other containers' lengths are guesses.
 # Before version 19, PyAV refuses a file whose title is not UTF-8.
 _ANY_TITLE: dict[str, Any] = {"metadata_errors": "replace"} if int(av.__version__.split(".")[0]) < 19 else {}
@@ -36,16 +36,17 @@ class Decoder:
         if not streams:
             raise av.error.InvalidDataError(0, "it holds no video")
         self._stream = stream = streams[0]
-        if stream.codec_context is None:
+        if (codec := stream.codec_context) is None:
             raise HullspotError(f"cannot decode {source.name}: its codec is unknown. Convert it to H.264.")
-        if stream.width * stream.height > MAX_PIXELS:
+        if codec.width * codec.height > MAX_PIXELS:
             raise HullspotError(f"{source.name} has frames of over 8192 x 8192 pixels, the limit for video.")
         # A web address may turn out to be a recording, which waits for its reader.
         self.live = source.live and not (source.scheme.startswith("http") and container.duration)
         # A thread for each frame holds frames back.
-        stream.thread_type = "SLICE" if source.endless else "AUTO"
+        codec.thread_type = "SLICE" if source.endless else "AUTO"
         self.step_s = 1 / float(stream.guessed_rate or stream.average_rate or 25)
         self.length_s = container.duration / av.time_base if container.duration and not self.live else None
+        self._unstamped = container.format.name == "avi"  # It stamps only the order of decoding.
         self.damaged = 0
 
     def pictures(self, stop: Event) -> Iterator[av.VideoFrame]:
@@ -54,13 +55,14 @@ class Decoder:
             for packet in self._container.demux():
                 if stop.is_set():
                     return
-                if packet.pts is not None:
-                    end_s = max(end_s, float((packet.pts + (packet.duration or 0)) * packet.time_base))
+                # FFmpeg's own time-out misses a stream of which only the sound or the telemetry goes on.
+                if self.live and self._source.kind is Kind.NETWORK and time.monotonic() - heard > SILENCE_S:
+                    raise av.error.ExitError(0, "no video")
+                if (stamp := packet.dts if packet.pts is None else packet.pts) is not None:
+                    end_s = max(end_s, float((stamp + (packet.duration or 0)) * packet.time_base))
                 if packet.stream is self._stream and packet.size:
                     yield from self._decode(packet)
                     heard = time.monotonic()
-                elif self.live and time.monotonic() - heard > SILENCE_S:
-                    raise av.error.ExitError(0, "no video")
         except av.FFmpegError:
             yield from self._decode(None)
             raise
@@ -76,6 +78,8 @@ class Decoder:
         self.damaged += sum(picture.is_corrupt for picture in pictures)
         for picture in pictures:
             picture.time_base = self._stream.time_base  # Those that are flushed out come without one.
+            if self._unstamped:
+                picture.pts = picture.dts
         return pictures
 
     def _check_whole(self, end_s: float) -> None:
