@@ -41,6 +41,9 @@ FORMATS = {
     ".jpg": Format("hullspot.runtime.outputs.pictures", "open_picture"),
     ".jpeg": Format("hullspot.runtime.outputs.pictures", "open_picture"),
     ".png": Format("hullspot.runtime.outputs.pictures", "open_picture"),
+    ".json": Format("hullspot.runtime.outputs.label_files", "open_coco"),
+    ".labelme": Format("hullspot.runtime.outputs.label_files", "open_labelme"),
+    ".html": Format("hullspot.runtime.outputs.contact_sheet", "open_contact_sheet"),
     FOLDER: Format("hullspot.runtime.outputs.pictures", "open_folder", appends=True),
 }
 _MAPS = [key for key, chosen in FORMATS.items() if chosen.needs_ground]
@@ -85,7 +88,7 @@ def check_targets(targets: Sequence[str], inputs: Sequence[Path], append: bool) 
     files = [Path(target) for target in formats if format_key(target).startswith(".")]
     refuse_overwriting(files, inputs)
     for path in files:
-        check_writable(path)
+        check_writable(path / "a.json" if path.suffix.lower() == ".labelme" else path)
         refuse_busy(path)
     return formats
 
@@ -101,6 +104,8 @@ def format_key(target: str) -> str:
         return STDOUT
     if is_url(target):
         key = target.partition("://")[0].lower() + "://"
+    elif path.suffix.lower() == ".labelme":  # a folder, but not of pictures
+        key = ".labelme"
     elif target.endswith(("/", os.sep)) or os.path.isdir(target) or not path.suffix:  # noqa: PTH112 - never raises
         key = "" if os.path.isfile(path) else FOLDER  # noqa: PTH113
     else:

@@ -14,6 +14,7 @@ import numpy as np
 OPTICAL, RADAR = "optical", "radar"
 _CELL_PX = 16
 _DARK_LEVEL, _DARK_PERCENTILE = 24, 5  # The darkest cells, most often water, become this grey.
+_GROUND_PERCENTILE = 25
 _NOISE_SPAN = 36  # White is at least this many times the noise above dark.
 _SMALL = np.ones((15, 15), np.uint8)
 _STANDS_OUT, _BRIGHT_PERCENTILE, _FEWEST_BRIGHT = 10, 98, 16
@@ -51,7 +52,10 @@ def fit_stretch(patches: Sequence[Patch], method: str) -> Stretch:
     if method == RADAR:  # Speckle grows with the clutter, so this shows each band against its own sea.
         spans = _NOISE_SPAN * np.where(noise > 0, noise, noise.max() or 1)
     else:  # One gain keeps the colours.
-        spans = np.full(len(darks), max(_NOISE_SPAN * noise.max(), _small_and_bright(floats, noise.max())) or 1)
+        rise = _small_and_bright(floats, noise.max())
+        # On bright ground, small things start from above dark. The cap is for a scene that is nearly all cloud.
+        ground = min(np.percentile(means.mean(0), _GROUND_PERCENTILE) - darks.mean(), 2 * rise)
+        spans = np.full(len(darks), max(_NOISE_SPAN * noise.max(), rise + ground) or 1)
     return Stretch(tuple(darks.tolist()), tuple(spans.tolist()), unit)
 
 
