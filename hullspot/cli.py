@@ -8,7 +8,6 @@ from typer import Argument, Exit, Option
 
 from hullspot.core.command import new_app, run_app
 from hullspot.core.progress import note
-<<<<<<< ours
 from hullspot.runtime.detect import (
     BackendOption,
     BandsOption,
@@ -18,10 +17,7 @@ from hullspot.runtime.detect import (
     ThreadsOption,
     detect,
 )
-=======
-from hullspot.runtime.detect import BackendOption, ModelArgument, ScaleOption, ThreadsOption, detect
 from hullspot.workflows.export_command import export
->>>>>>> theirs
 
 app = new_app()
 
