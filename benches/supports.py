@@ -1,6 +1,6 @@
-"""Whether the supports matter: the starter's base AP from encoded supports alone, rightly and wrongly labelled.
+"""Whether the supports matter: a base model's AP from encoded supports alone, rightly and wrongly labelled.
 
-python -m benches.supports --data DIR
+python -m benches.supports --data DIR [--base CHECKPOINT]
 """
 
 import argparse
@@ -15,30 +15,40 @@ from hullspot.labels.scoring import MIN_SCORE
 from hullspot.runtime.pipeline import DetectSettings, Pipeline
 from hullspot.train.checkpoint import STARTER, Checkpoint
 from hullspot.train.classes import describe_classes, scale_of
+from hullspot.train.data.chips import examples_by_class
+from hullspot.train.model.papers.detector import PaperDetector
+from hullspot.train.papers.encoding import encode_classes
 from hullspot.train.teaching.lesson import read_lesson
 from hullspot.train.teaching.survey import encode_shots
+from hullspot.train.teaching.syllabus import Syllabus
 from hullspot.train.torch_backend import TorchBackend
+
+
+def support_scores(path: Path, data: Path, split: str, draw: int) -> list[float]:
+    """AP50 on NWPU's base classes with the right supports, and with each class given another's."""
+    base, held_out = (read_labels(data / f"tasks/nwpu/{name}.json", data) for name in ("base", split))
+    checkpoint = Checkpoint.load(path)
+    model, info = checkpoint.model, replace(checkpoint.info, classes=describe_classes([base]), scale=scale_of(base))
+    lesson, scores = read_lesson(Syllabus(info, base), exhaustive=True, most_backgrounds=0), []
+    for shift in (0, draw + 1):
+        if isinstance(model, PaperDetector):
+            examples = examples_by_class(lesson.scenes, len(info.classes))
+            model.know(encode_classes(model, examples[shift:] + examples[:shift]))
+        else:
+            model.know(model.support(encode_shots(model, lesson, np.random.default_rng(draw)).roll(shift, 0)))
+        scores.append(evaluate(Pipeline(TorchBackend(model), info, DetectSettings(MIN_SCORE)), held_out).ap50)
+    return scores
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, required=True)
+    parser.add_argument("--base", type=Path, default=STARTER)
     parser.add_argument("--split", choices=["val", "test"], default="test")
     arguments = parser.parse_args()
-    base, held_out = (
-        read_labels(arguments.data / f"tasks/nwpu/{name}.json", arguments.data) for name in ("base", arguments.split)
-    )
-    starter = Checkpoint.load(STARTER)
-    model, info = starter.model, replace(starter.info, classes=describe_classes([base]), scale=scale_of(base))
-    lesson = read_lesson(base, [], info, exhaustive=True, most_backgrounds=0)
-    scores: dict[str, list[float]] = {"right": [], "mislabelled": []}
-    for draw in range(3):
-        prototypes = encode_shots(model, lesson, np.random.default_rng(draw))
-        for name, shift in (("right", 0), ("mislabelled", draw + 1)):
-            model.know(model.support(prototypes.roll(shift, 0)))
-            scores[name].append(evaluate(Pipeline(TorchBackend(model), info, DetectSettings(MIN_SCORE)), held_out).ap50)
-    for name, values in scores.items():
-        print(f"{name} supports: AP50 {np.mean(values):.3f} ({min(values):.3f} to {max(values):.3f})")
+    scores = np.array([support_scores(arguments.base, arguments.data, arguments.split, draw) for draw in range(3)])
+    for name, values in zip(("right", "mislabelled"), scores.T, strict=True):
+        print(f"{name} supports: AP50 {values.mean():.3f} ({values.min():.3f} to {values.max():.3f})")
 
 
 if __name__ == "__main__":

@@ -21,11 +21,14 @@ def untrained(arch, tiles, classes=3, width=0.125, **design):
     chips, class_ids = random_chips(classes, 2, 64), torch.arange(classes)
     for module in model.modules():
         if isinstance(module, torch.nn.BatchNorm2d):
-            module.momentum = 1.0
+            # With a tiny epsilon, idle channels would magnify rounding errors as no trained network does.
+            module.momentum, module.eps = 1.0, 0.03
     model.train().start_vertices(pixels)
     model.encode(chips, class_ids)
     model.know(model.eval().encode(chips, class_ids))
+    for kernels in model.kernels:
+        kernels /= kernels.flatten(2).norm(dim=2).mean() * kernels.shape[-1]
     for head in model.heads:
-        head.correlation.weight *= 10
+        head.correlation.weight[27:] *= 5  # objectness and class; boxes stay near their anchors
         head.correlation.bias.view(-1, 3)[9] = -3
     return model

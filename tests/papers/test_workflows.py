@@ -1,0 +1,187 @@
+"""The papers' presets through `train`, `teach`, `detect` and `eval`."""
+
+import json
+import os
+import socket
+import subprocess
+import sys
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+
+import hullspot
+from hullspot.labels.labels import Label, LabelledImage, Labels
+from hullspot.labels.reading import read_labels
+from hullspot.train import base, optimising
+from hullspot.train.base import TrainSettings, train_base
+from hullspot.train.checkpoint import Checkpoint, read_tensors, tensor_bytes
+from hullspot.train.model.design import Design
+from hullspot.train.optimising import Method
+from hullspot.train.papers import recipes
+from hullspot.train.papers.splits import base_part
+from hullspot.train.teaching.syllabus import plan
+from hullspot.train.teaching.teach import TeachSettings, teach_model
+from tests.support import edited
+
+
+def short(arch, steps, **settings):
+    return TrainSettings(Design(arch, 0.125, recipe="short"), steps, **settings)
+
+
+@pytest.fixture(scope="module", autouse=True)
+def _small_episodes():
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(recipes, "_SHORT", replace(recipes._SHORT, crop_px=96, batch=12, chip_px=32))
+        yield
+
+
+@pytest.fixture(scope="module")
+def labels(harbours):
+    return read_labels(harbours / "unseen.json")
+
+
+@pytest.fixture(scope="module", params=["context", "relation"])
+def trained(request, labels, tmp_path_factory):
+    path = tmp_path_factory.mktemp(request.param) / "base.safetensors"
+    return path, train_base([labels], labels, path, short(request.param, 200))
+
+
+def test_a_preset_learns_and_is_taught_and_scored_like_any_other(trained, harbours, tmp_path):
+    path, score = trained
+    assert score.ap50 > 0.3
+    taught = hullspot.teach(harbours / "shots.json", tmp_path / "m.onnx", base=path, steps=20)
+    assert taught.info.arch == path.parent.name.rstrip("0")
+    assert hullspot.evaluate(taught.model, harbours / "unseen.json").ap50 > 0.3
+
+    def rename(document):
+        document["categories"][0]["name"] = "barge"
+
+    barges = edited(harbours / "shots.json", tmp_path / "barges.json", rename)
+    more = hullspot.teach(barges, tmp_path / "more.onnx", harbours, base=taught.checkpoint, steps=3)
+    assert more.info.names == (*taught.info.names, "barge")
+    before, after = (Checkpoint.load(each.checkpoint).model.state_dict() for each in (taught, more))
+    for name, values in before.items():
+        assert torch.equal(values, after[name][:1] if name.startswith(("kernels", "maps")) else after[name])
+
+
+def test_the_relation_paper_s_tuning_leaves_the_backbone_alone(labels, harbours, tmp_path, monkeypatch):
+    monkeypatch.setattr(recipes, "_RELATION", replace(recipes._RELATION, crop_px=64, batch=2, chip_px=32))
+    train_base([labels], labels, path := tmp_path / "base.safetensors", TrainSettings(Design("relation", 0.125), 2))
+
+    start, before = Checkpoint.load(path), Checkpoint.load(path).model.state_dict()
+    taught, _ = teach_model(start, plan(start, path, read_labels(harbours / "shots.json"), []), TeachSettings(steps=2))
+    changed = {
+        name.split(".")[0] for name, values in taught.model.state_dict().items() if not values.equal(before[name])
+    }
+    assert changed == {"neck", "heads", "kernels", "maps"}
+
+
+def test_the_papers_keep_their_rate_or_halve_it_late():
+    assert [Method(False).share(step, 1000) for step in (100, 999)] == [1, 1]
+    assert [Method(False, halved_late=True).share(step, 1000) for step in (100, 700, 999)] == [1, 1, 0.5]
+
+
+def test_a_run_that_diverges_keeps_its_last_good_state_for_its_own_preset(labels, tmp_path, monkeypatch):
+    monkeypatch.setattr(base, "_SAVE_EVERY", 2)
+    monkeypatch.setattr(base, "_validate", lambda *_: None)
+    train_base([labels], labels, tmp_path / "whole.safetensors", short("context", 5))
+    step, cut = optimising.Stepper.step, tmp_path / "cut.safetensors"
+    with monkeypatch.context() as patch:
+        patch.setattr(optimising.Stepper, "step", lambda self, loss, n: step(self, loss * (np.nan if n == 3 else 1), n))
+        with pytest.raises(hullspot.HullspotError, match="not finite"):
+            train_base([labels], labels, cut, short("context", 5))
+    with pytest.raises(hullspot.HullspotError, match="'context' preset, which differs in: arch"):
+        train_base([labels], labels, cut, short("relation", 5), resume=True)
+    train_base([labels], labels, cut, short("context", 5), resume=True)
+    torch.testing.assert_close(read_tensors(cut)[0], read_tensors(tmp_path / "whole.safetensors")[0])
+
+
+def torchrun(*arguments):
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        port = probe.getsockname()[1]
+    launcher = ["-m", "torch.distributed.run", "--nproc-per-node=2", "--master-addr=127.0.0.1", f"--master-port={port}"]
+    command, env = [sys.executable, *launcher, *map(str, arguments)], os.environ | {"GLOO_SOCKET_IFNAME": "lo"}
+    return subprocess.run(command, capture_output=True, text=True, env=env, check=False, timeout=240)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="names Linux's loopback interface")
+def test_two_processes_see_other_crops_and_end_with_the_same_weights(harbours, tmp_path):
+    script = tmp_path / "spy.py"
+    script.write_text(f"""
+import json, os
+from hullspot.cli import main
+from hullspot.train.optimising import Stepper
+step = Stepper.step
+def spy(self, loss, number):
+    step(self, loss, number)
+    with open({str(tmp_path)!r} + "/rank" + os.environ["RANK"], "w") as file:
+        json.dump([loss.item(), [weights.sum().item() for weights in self._parameters]], file)
+Stepper.step = spy
+main()
+""")
+    options = "--arch", "relation", "--width", 0.125, "--recipe", "short", "--steps", 3
+    result = torchrun(script, "train", harbours / "unseen.json", *options, "-o", tmp_path / "base.safetensors")
+    assert result.returncode == 0, result.stderr
+    assert result.stdout.count("AP50:95") == 1
+    (loss, weights), (other_loss, other_weights) = (json.loads((tmp_path / f"rank{n}").read_text()) for n in (0, 1))
+    assert loss != other_loss
+    assert weights == other_weights
+    assert Checkpoint.load(tmp_path / "base.safetensors").info.arch == "relation"
+
+
+@pytest.mark.parametrize(
+    ("settings", "words"),
+    [({"supports": 500}, "takes 500 supports of each class, and 'ship' has only"), ({"ways": 2}, "labels have 1")],
+)
+def test_too_few_shots_or_classes_for_an_episode_are_named(labels, tmp_path, settings, words):
+    with pytest.raises(hullspot.HullspotError, match=words):
+        train_base([labels], labels, tmp_path / "base.safetensors", short("relation", 1, **settings))
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize(
+    ("design", "words"),
+    [
+        ({"arch": "context", "without": ("patch",)}, "no part 'patch'.*fe, gfpe, gcu, ffm"),
+        ({"arch": "relation", "window": 4}, "1, 3, 5 or 7"),
+        ({"recipe": "short"}, "only the papers' presets"),
+        ({"arch": "yolo"}, "edge, context, relation"),
+    ],
+)
+def test_a_design_that_cannot_be_built_is_refused(design, words):
+    with pytest.raises(hullspot.HullspotError, match=words):
+        Design(**design)
+
+
+@pytest.mark.parametrize(
+    ("change", "words"),
+    [
+        ({"arch": "context"}, "do not fit its preset, 'context'"),
+        ({"arch": "x"}, "no preset 'x'"),
+        ({"format_version": 9}, "version 9"),
+    ],
+)
+def test_a_checkpoint_of_another_preset_or_format_is_refused(taught, tmp_path, change, words):
+    tensors, metadata = read_tensors(taught.checkpoint)
+    metadata["hullspot"] = json.dumps(json.loads(metadata["hullspot"]) | change)
+    (path := tmp_path / "other.safetensors").write_bytes(tensor_bytes(tensors, metadata))
+    with pytest.raises(hullspot.HullspotError, match=words):
+        Checkpoint.load(path)
+
+
+@pytest.mark.parametrize(
+    ("split", "names", "kept"),
+    [
+        ("nwpu", ("Tennis_Court", "ship", "baseball diamond"), ("ship",)),
+        ("dior", ("baseballfield", "trainstation", "dam", "windmill"), ("dam",)),
+        ("hrsc2016", ("ship", "warcraft", "Medical ship", "Perry class frigate"), ("Perry class frigate",)),
+    ],
+)
+def test_a_split_turns_its_novel_classes_into_ignored_regions(tmp_path, split, names, kept):
+    image = LabelledImage(tmp_path / "a.png", tuple(Label(name, np.array([0, 0, 9, 9])) for name in names))
+    part = base_part(Labels(tmp_path, (image,), names), split)
+    assert part.classes == kept
+    assert [label.ignored for label in part.images[0].labels] == [name not in kept for name in names]
