@@ -38,6 +38,7 @@ _DEFAULT = {
     "nwpu-3": Row("nwpu", "shots_k3_d{draw}", "base_clean"),
     "nwpu-10-alone": Row("nwpu", "shots_k10_d{draw}"),
     "sar-5": Row("sar", "shots_k5_d{draw}"),
+    "sentinel2-10": Row("sentinel2", "shots_k10_d{draw}"),
     "ship-types-5": Row("ship_types", "shots_k5_d{draw}", oriented=True),
 }
 ROWS = {

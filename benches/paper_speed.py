@@ -67,11 +67,10 @@ def size(arch: str, tile: np.ndarray) -> str:
         {"RM": model.support.network, "GFPE": model.support.gfpe, "FFM": model.support.ffm} if model.support else {}
     )
     millions = {name: sum(weights.numel() for weights in part.parameters()) / 1e6 for name, part in parts.items()}
-    return (
-        f"{arch}: {sum(millions.values()):.2f} M parameters ({', '.join(f'{k} {v:.2f}' for k, v in millions.items())}); "
-        f"{query.get_total_flops() / 1e9:.1f} GFLOP for a query of one class, and {support.get_total_flops() / 1e9:.1f} "
-        f"for a class's supports. Its paper: {PUBLISHED[arch]}."
-    )
+    each = ", ".join(f"{name} {count:.2f}" for name, count in millions.items())
+    flops = (f"{counter.get_total_flops() / 1e9:.1f}" for counter in (query, support))
+    work = "{} GFLOP for a query of one class, and {} for a class's supports".format(*flops)
+    return f"{arch}: {sum(millions.values()):.2f} M parameters ({each}); {work}. Its paper: {PUBLISHED[arch]}."
 
 
 def graph_of(model: PaperDetector, tile: np.ndarray, path: Path) -> onnx.ModelProto:

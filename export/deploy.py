@@ -8,6 +8,8 @@ import onnx
 from hullspot.core.metadata import ModelInfo
 from hullspot.export.equalise import equalise
 from hullspot.export.fold import fold
+from hullspot.export.half.plan import HalfPlan
+from hullspot.export.half.search import plan_half
 from hullspot.export.int8 import Quantised, Tolerance, quantise
 from hullspot.export.onnx_writer import to_onnx
 from hullspot.export.parity import check_exact
@@ -22,6 +24,7 @@ class Deployed:
     int8: Quantised
     fold_error: float
     onnx_error: float
+    half: HalfPlan
 
     @property
     def precision(self) -> str:
@@ -36,9 +39,8 @@ class Deployed:
 
     def graph(self, info: ModelInfo) -> bytes:
         """The model file."""
-        onnx.helper.set_model_props(
-            self.int8.model, info.as_metadata() | {CHECKSUM_KEY: weights_checksum(self.int8.model)}
-        )
+        checks = self.half.as_metadata() | {CHECKSUM_KEY: weights_checksum(self.int8.model)}
+        onnx.helper.set_model_props(self.int8.model, info.as_metadata() | checks)
         return self.int8.model.SerializeToString()
 
 
@@ -52,4 +54,4 @@ def deploy(model: Model, tiles: np.ndarray) -> Deployed:
     equalise(graph, tiles)
     onnx_outputs = OnnxRuntimeBackend(graph.SerializeToString()).run(tiles)
     onnx_error = check_exact("the ONNX export", folded_outputs, onnx_outputs)
-    return Deployed(quantise(graph, tiles, onnx_outputs, Tolerance()), fold_error, onnx_error)
+    return Deployed(quantise(graph, tiles, onnx_outputs, Tolerance()), fold_error, onnx_error, plan_half(graph, tiles))

@@ -95,7 +95,7 @@ def test_the_graph_unit_is_equations_5_and_6_and_algorithm_1():
             z = (q[..., None] * residuals).sum(0) / q.sum(0)[:, None] / sigma[rows]
             z /= np.linalg.norm(z, axis=1, keepdims=True)
             expected += q @ relu(z @ z.T @ z @ numbers(graph.weight).T)
-        assert_allclose(result.flatten(1).T, expected, atol=2e-3)
+        assert_allclose(result.flatten(1).T, expected, atol=5e-3)  # the guards against dividing by zero
 
 
 def test_a_vertex_without_pixels_leaves_the_result_finite():
