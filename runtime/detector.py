@@ -52,7 +52,7 @@ class Detector:
         if threads is not None and not 1 <= threads <= _MAX_THREADS:
             raise HullspotError(f"the number of threads must be between 1 and {_MAX_THREADS}, not {threads}.")
         self.model = Path(model)
-        opened = open_model(self.model, backend, threads, min_score)
+        opened = open_model(self.model, backend, threads)
         self.info, self.backend = opened.info, opened.backend
         self.reading = Reading(chosen, self.info.bands, self.info.stretch)
         self.pipeline = Pipeline(opened.runner, self.info, settings, opened.tile)

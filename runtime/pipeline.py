@@ -110,7 +110,7 @@ class Pipeline:
             if valid is None or valid.any()
         )
         parts, thresholds = [self._nothing] * len(windows), self.thresholds * share
-        for (index, valid), scores, code in run_tiles(self._backend, work):
+        for (index, valid), scores, code in run_tiles(self._backend, work, float(thresholds.min())):
             size = windows[index].scaled_size(scale)
             if len(found := decode_tile(scores, code, thresholds, self._names, size)):
                 found = found if valid is None else found[~_on_gaps(found.corners, valid)]
