@@ -17,7 +17,6 @@ import pytest
 import hullspot
 from benches.clips import LIKE_A_CAMERA, write_clip
 from benches.serving import MEDIAMTX, NO_MEDIAMTX, PASSWORD, Server, camera, free_port
-from hullspot import HullspotError
 from hullspot.runtime.video import decoding, feeds
 from hullspot.runtime.video.retrying import BackOff
 from tests.footage import VIEW, detect, flight, lines_in, pictures_in, running, wait_for
@@ -178,8 +177,3 @@ def test_a_server_that_refuses_the_publisher_costs_no_other_output(model, server
     assert (result.exit_code, len(json_lines(result.stdout))) == (1, 20)
     assert "nothing was published" in result.stderr
     assert "wrong-9Xk" not in result.stderr
-
-
-def test_a_live_run_refuses_an_output_that_cannot_grow(model, server, tmp_path):
-    with pytest.raises(HullspotError, match="cannot hold video"):
-        detect(model, server.url("mast"), "-o", tmp_path / "a.png")

@@ -16,7 +16,6 @@ from hullspot.runtime.video.finding import Finder
 from hullspot.runtime.video.frames import VideoFrame
 from hullspot.runtime.video.sources import describe, is_video
 
-Streamable = str | os.PathLike[str] | Iterable[str | os.PathLike[str]] | Iterable[np.ndarray]
 Results = Generator[tuple[Frame, Detections], None, None]
 Stills = Callable[[list[str], OnError], Iterator[tuple[Frame, Detections]]]
 

@@ -13,7 +13,7 @@ from hullspot.core.metadata import ModelInfo
 from hullspot.core.urls import is_url
 from hullspot.runtime.outputs.contract import Writer
 from hullspot.runtime.outputs.series import next_file
-from hullspot.runtime.outputs.targets import FOLDER, FORMATS, STDOUT, check_targets, format_key, open_writers
+from hullspot.runtime.outputs.targets import FOLDER, STDOUT, check_targets, format_key, open_writers
 from hullspot.runtime.sources.folders import PICTURES_MARK, OnError, list_sources
 from hullspot.runtime.sources.frame import Frame
 from hullspot.runtime.video.sources import Source, from_environment
@@ -112,8 +112,7 @@ def _add(target: str, outlets: Outlets, run: Run) -> None:
     elif run.images:
         outlets.of_images.append(target)
     else:
-        why = "needs georeferenced scenes" if FORMATS[key].needs_ground else "cannot hold video"
-        raise HullspotError(f"{target} {why}. End it with .jsonl, .csv, .txt or .mp4.")
+        raise HullspotError(f"{target} cannot hold video. End it with .jsonl, .csv, .txt or .mp4.")
 
 
 def _add_for_each(target: str, outlets: Outlets, run: Run) -> None:

@@ -55,7 +55,7 @@ def is_video(source: str, raster_suffixes: Iterable[str] = ()) -> bool:
     """A web address counts unless it ends like a raster, because cameras serve video under any name."""
     if is_url(source):
         if _scheme(source) in ("http", "https"):
-            return _suffix(source) not in raster_suffixes
+            return _suffix(source) not in (*raster_suffixes, ".zip", ".safe")
         return _scheme(source) in _LIVE_SCHEMES
     if source == STDIN or source.startswith((_ENVIRONMENT, "/dev/video", "/dev/v4l/")):
         return True

@@ -1,0 +1,157 @@
+"""Speed, lag and memory of video runs, on made clips of real hulls moving over real water.
+
+    python -m benches.video speed|peer|lag|memory MODEL --data DIR
+
+MODEL is taught from the `ship_types` task. `peer` needs `make peers`, and `lag` needs mediamtx.
+"""
+
+import argparse
+import contextlib
+import io
+import itertools
+import json
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+import av
+import cv2
+import numpy as np
+import psutil
+
+import hullspot
+from benches.clips import LIKE_A_CAMERA, sail_past, write_clip
+from benches.running import hardware, run_hullspot
+from benches.serving import Server, camera
+from hullspot.labels.reading import read_labels
+from hullspot.runtime.batches import Summary
+from hullspot.runtime.tiling import padded
+from hullspot.runtime.video.run import detect_videos
+
+FRAMES, NETWORK_PX = 300, 640
+HD, FULL_HD = (1280, 720), (1920, 1080)
+_ROUNDS = 3
+
+
+def made_clip(options: argparse.Namespace, size: tuple[int, int], name: str = "clip.mp4", **x264: str) -> Path:
+    """The same view at every size, so that the hulls have their taught size in a network 640 px wide."""
+    scenes = list(read_labels(options.data / "tasks/ship_types/test.json", options.data).images)
+    frames = (cv2.resize(frame, size) for frame, _ in sail_past(scenes, HD, FRAMES, shake_px=1, seed=0))
+    return write_clip(options.folder / name, frames, **x264)
+
+
+def race(*contenders: Callable[[], object]) -> np.ndarray:
+    """They take turns. Each one's median, in ms a frame."""
+    seconds = np.zeros((_ROUNDS, len(contenders)))
+    for turn, (number, contender) in itertools.product(range(_ROUNDS), enumerate(contenders)):
+        start = time.perf_counter()
+        contender()
+        seconds[turn, number] = time.perf_counter() - start
+    return 1000 * np.median(seconds, 0) / FRAMES
+
+
+def decode(clip: Path) -> None:
+    """On all cores, and without the conversion to RGB."""
+    with av.open(str(clip)) as container:
+        container.streams.video[0].codec_context.thread_type = "AUTO"
+        for _ in container.decode(video=0):
+            pass
+
+
+def detector_alone(detector: hullspot.Detector, clip: Path) -> Callable[[], object]:
+    frames = [frame.pixels for frame, _ in itertools.islice(detector.stream(clip), 0, 60, 3)]
+    return lambda: [detector(frames[index % len(frames)]) for index in range(FRAMES)]
+
+
+def whole_run(detector: hullspot.Detector, clip: Path, *suffixes: str) -> Callable[[], object]:
+    def run() -> None:
+        with contextlib.redirect_stderr(io.StringIO()):
+            outputs = [str(clip.with_name(f"found{suffix}")) for suffix in suffixes]
+            if detect_videos(detector, detector.model, [str(clip)], outputs, Summary()):
+                raise SystemExit("the run failed")
+
+    return run
+
+
+def speed(options: argparse.Namespace) -> None:
+    print("| clip | network | decoding | detector | run | run / sum | with .mp4 |\n|---|---|---|---|---|---|---|")
+    for size in (HD, FULL_HD):
+        clip, detector = made_clip(options, size), hullspot.Detector(options.model, scale=options.network / size[0])
+        runs = whole_run(detector, clip, ".jsonl"), whole_run(detector, clip, ".jsonl", ".mp4")
+        decoding, alone, run, drawn = race(lambda: decode(clip), detector_alone(detector, clip), *runs)  # noqa: B023
+        times = f"{decoding:.2f} | {alone:.2f} | {run:.2f} | {run / (decoding + alone):.2f} | {drawn:.2f}"
+        print(f"| {size[1]}p | {options.network} px | {times} |", flush=True)
+
+
+def peer(options: argparse.Namespace) -> None:
+    clip, scale = made_clip(options, HD), options.network / HD[0]
+    sides = [str(padded(round(side * scale))) for side in HD[::-1]]
+    command = [options.peers.absolute(), Path(__file__).with_name("track_peer.py"), options.folder, clip, *sides]
+    rates = json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout.splitlines()[-1])
+    ours = 1000 / race(whole_run(hullspot.Detector(options.model, scale=scale), clip, ".jsonl"))[0]
+    for name, rate in rates.items():
+        print(f"YOLO11n track, {name}: {rate:.1f} FPS")
+    print(f"hullspot: {ours:.1f} FPS at {' x '.join(sides[::-1])} px, {ours / max(rates.values()):.2f}x the fastest")
+    whole = run_hullspot("detect", options.model.absolute(), clip, "--scale", scale, "-o", "found.jsonl")
+    print(f"The command, with its start: {whole.seconds:.2f} s for {FRAMES} frames, {whole.peak_mb:.0f} MB")
+
+
+def lag(options: argparse.Namespace) -> None:
+    clip, detector = made_clip(options, HD, **LIKE_A_CAMERA), hullspot.Detector(options.model)
+    frame_ms = race(detector_alone(detector, clip))[0]
+    rows = []
+    with Server(options.folder) as server, camera(clip, server.url("mast"), rate=2000 / frame_ms):
+        for frame, _ in detector.stream(server.url("mast")):
+            now = time.monotonic()
+            rows.append((frame.time_s, 1000 * (now - frame.decoded_at), 1000 * (now - frame.time_s)))
+            if frame.time_s > options.seconds:
+                break
+    print(f"The detector alone takes {frame_ms:.1f} ms a frame. The camera sends {2000 / frame_ms:.0f} FPS.")
+    print(f"{len(rows)} results, {frame.dropped} frames dropped.\n")
+    print("| quarter | median lag (ms) | p99 | most | delay gained since the first (ms) |\n|---|---|---|---|---|")
+    quarters = np.array_split(np.array([row for row in rows if row[0] > 2]), 4)
+    for number, quarter in enumerate(quarters, 1):
+        lags = " | ".join(f"{value:.1f}" for value in np.percentile(quarter[:, 1], [50, 99, 100]))
+        print(f"| {number} | {lags} | {np.median(quarter[:, 2]) - np.median(quarters[0][:, 2]):+.1f} |")
+
+
+def memory(options: argparse.Namespace) -> None:
+    """The command, fed a small clip over and over, with every kind of output. Each new lap brings new tracks."""
+    size = (192, 108)
+    lap, found = made_clip(options, size, "lap.ts").read_bytes(), options.folder / "found.jsonl"
+    outputs = [part for kind in (".jsonl", ".csv", ".txt", ".mp4") for part in ("-o", found.with_suffix(kind))]
+    command = [sys.executable, "-m", "hullspot", "detect", options.model, "-", "--scale", "1.6", *outputs]
+    laps, megabytes = -(-options.frames // FRAMES), []
+    with subprocess.Popen(command, stdin=subprocess.PIPE) as process:
+        for _ in range(laps):
+            process.stdin.write(lap)
+            megabytes.append(psutil.Process(process.pid).memory_info().rss / 2**20)
+    warm = megabytes[min(10, laps - 1)]
+    with found.open() as lines:
+        count = sum(1 for _ in lines)
+    print(f"{count} frames: {warm:.1f} MB after warm-up, {megabytes[-1]:.1f} MB at the end, and {max(megabytes):.1f} MB")
+    print(f"at most: {max(megabytes) / warm - 1:+.1%}")
+
+
+def main() -> None:
+    benches = {bench.__name__: bench for bench in (speed, peer, lag, memory)}
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("bench", choices=benches)
+    parser.add_argument("model", type=Path)
+    parser.add_argument("--data", type=Path, required=True)
+    parser.add_argument("--peers", type=Path, default=Path(".venv-peers/bin/python"))
+    parser.add_argument("--network", type=int, default=NETWORK_PX, help="the width at which frames are searched")
+    parser.add_argument("--seconds", type=float, default=30, help="of the lag bench")
+    parser.add_argument("--frames", type=int, default=103_000, help="of the memory bench")
+    options = parser.parse_args()
+    print(f"{hardware()}\n", flush=True)
+    with tempfile.TemporaryDirectory() as folder:
+        options.folder = Path(folder)
+        benches[options.bench](options)
+
+
+if __name__ == "__main__":
+    main()
