@@ -8,21 +8,22 @@ from hullspot.core.box_code import decode_boxes
 from hullspot.core.errors import HullspotError
 from hullspot.core.geometry import upright_iou
 
-# Float32 rounding alone reaches 1e-4 in a centre near the origin, which is stated in pixels. A fault is far larger.
-_ROUNDING = 1e-3
+_ROUNDING = 1e-3  # Float32 rounding stays well under this, and a fault is far larger.
+_LOG_SIDES = np.log([8, 2048], dtype=np.float32)
 Outputs = tuple[np.ndarray, np.ndarray]
 _NOTICED = 0.1  # Cells that score less in both forms change no result.
 
 
 @dataclass(frozen=True)
 class Drift:
-    worst: float  # the largest difference of any output; for values above 1, as a share of the value
+    worst: float  # the largest difference of any output. That of a centre is a share of its box's side.
     scores: float  # the mean difference of the scores, in which strong cells count most
     boxes: float  # one less the mean IoU of the boxes, likewise
 
     @staticmethod
     def between(reference: Outputs, candidate: Outputs) -> "Drift":
-        errors = [np.abs(a - b) / np.maximum(np.abs(a), 1) for a, b in zip(reference, candidate, strict=True)]
+        errors = [np.abs(a - b) for a, b in zip(reference, candidate, strict=True)]
+        errors[1][:, :2] /= np.exp(reference[1][:, 2:4].clip(*_LOG_SIDES))
         worst = float(np.max([error.max() for error in errors]))
         strength = np.maximum(reference[0], candidate[0])
         noticed = strength >= min(_NOTICED, strength.max() / 2)
