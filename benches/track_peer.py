@@ -10,8 +10,9 @@ import os
 import shutil
 import sys
 import time
+from pathlib import Path
 
-from export_peers import DetectionModel, YOLO, cv2, nncf, openvino  # It turns their telemetry off first.
+from export_peers import YOLO, DetectionModel, cv2, nncf, openvino  # It turns their telemetry off first.
 
 
 def exports(clip: str, size: tuple[int, int]) -> dict[str, tuple[str, int]]:
@@ -19,10 +20,12 @@ def exports(clip: str, size: tuple[int, int]) -> dict[str, tuple[str, int]]:
     peer, forms = YOLO("yolo11n.yaml"), {}
     template, peer.model = peer.model, DetectionModel("yolo11n.yaml", nc=10, verbose=False)
     peer.model.args, peer.model.task = template.args, template.task
-    forms["onnxruntime"] = (peer.export(format="onnx", imgsz=size, verbose=False), 1)
+    forms["onnxruntime"] = (shutil.move(peer.export(format="onnx", imgsz=size), f"{size[1]}.onnx"), 1)
     for batch in (1, 4):
-        plain = shutil.move(peer.export(format="openvino", imgsz=size, batch=batch), f"b{batch}_openvino_model")
-        int8 = shutil.copytree(plain, f"b{batch}_int8_openvino_model")
+        plain = shutil.move(
+            peer.export(format="openvino", imgsz=size, batch=batch), f"{size[1]}_b{batch}_openvino_model"
+        )
+        int8 = shutil.copytree(plain, f"{size[1]}_b{batch}_int8_openvino_model")
         network = openvino.Core().read_model(f"{plain}/yolo11n.xml")
         quantised = nncf.quantize(network, nncf.Dataset([frame.repeat(batch, 0)]), subset_size=1)
         openvino.save_model(quantised, f"{int8}/yolo11n.xml", compress_to_fp16=False)
@@ -40,7 +43,9 @@ def main() -> None:
     folder, clip, *sides = sys.argv[1:]
     os.chdir(folder)
     size, rates = (int(sides[0]), int(sides[1])), {}
-    for name, (path, batch) in exports(clip, size).items():
+    if not (listed := Path(f"forms-{size[0]}x{size[1]}.json")).exists():
+        listed.write_text(json.dumps(exports(clip, size)))
+    for name, (path, batch) in json.loads(listed.read_text()).items():
         model = YOLO(path, task="detect")
         rates[name] = max(rate(model, clip, imgsz=size, batch=batch) for _ in range(2))
     print(json.dumps(rates))

@@ -36,11 +36,13 @@ HD, FULL_HD = (1280, 720), (1920, 1080)
 _ROUNDS = 3
 
 
-def made_clip(options: argparse.Namespace, size: tuple[int, int], name: str = "clip.mp4", **x264: str) -> Path:
+def made_clip(options: argparse.Namespace, size: tuple[int, int], name: str = "file.mp4", **x264: str) -> Path:
     """The same view at every size, so that the hulls have their taught size in a network 640 px wide."""
+    if (path := options.folder / f"{size[1]}p-{name}").exists():
+        return path
     scenes = list(read_labels(options.data / "tasks/ship_types/test.json", options.data).images)
     frames = (cv2.resize(frame, size) for frame, _ in sail_past(scenes, HD, FRAMES, shake_px=1, seed=0))
-    return write_clip(options.folder / name, frames, **x264)
+    return write_clip(path, frames, **x264)
 
 
 def race(*contenders: Callable[[], object]) -> np.ndarray:
@@ -100,7 +102,7 @@ def peer(options: argparse.Namespace) -> None:
 
 
 def lag(options: argparse.Namespace) -> None:
-    clip, detector = made_clip(options, HD, **LIKE_A_CAMERA), hullspot.Detector(options.model)
+    clip, detector = made_clip(options, HD, "camera.mp4", **LIKE_A_CAMERA), hullspot.Detector(options.model)
     frame_ms = race(detector_alone(detector, clip))[0]
     rows = []
     with Server(options.folder) as server, camera(clip, server.url("mast"), rate=2000 / frame_ms):
@@ -121,7 +123,7 @@ def lag(options: argparse.Namespace) -> None:
 def memory(options: argparse.Namespace) -> None:
     """The command, fed a small clip over and over, with every kind of output. Each new lap brings new tracks."""
     size = (192, 108)
-    lap, found = made_clip(options, size, "lap.ts").read_bytes(), options.folder / "found.jsonl"
+    lap, found = made_clip(options, size, "lap.ts").read_bytes(), Path(tempfile.mkdtemp(dir=options.folder), "a.jsonl")
     outputs = [part for kind in (".jsonl", ".csv", ".txt", ".mp4") for part in ("-o", found.with_suffix(kind))]
     command = [sys.executable, "-m", "hullspot", "detect", options.model, "-", "--scale", "1.6", *outputs]
     laps, megabytes = -(-options.frames // FRAMES), []
@@ -132,7 +134,9 @@ def memory(options: argparse.Namespace) -> None:
     warm = megabytes[min(10, laps - 1)]
     with found.open() as lines:
         count = sum(1 for _ in lines)
-    print(f"{count} frames: {warm:.1f} MB after warm-up, {megabytes[-1]:.1f} MB at the end, and {max(megabytes):.1f} MB")
+    print(
+        f"{count} frames: {warm:.1f} MB after warm-up, {megabytes[-1]:.1f} MB at the end, and {max(megabytes):.1f} MB"
+    )
     print(f"at most: {max(megabytes) / warm - 1:+.1%}")
 
 
@@ -142,6 +146,7 @@ def main() -> None:
     parser.add_argument("bench", choices=benches)
     parser.add_argument("model", type=Path)
     parser.add_argument("--data", type=Path, required=True)
+    parser.add_argument("--folder", type=Path, help="keeps the clips and the peer's exports for the next run")
     parser.add_argument("--peers", type=Path, default=Path(".venv-peers/bin/python"))
     parser.add_argument("--network", type=int, default=NETWORK_PX, help="the width at which frames are searched")
     parser.add_argument("--seconds", type=float, default=30, help="of the lag bench")
@@ -149,7 +154,7 @@ def main() -> None:
     options = parser.parse_args()
     print(f"{hardware()}\n", flush=True)
     with tempfile.TemporaryDirectory() as folder:
-        options.folder = Path(folder)
+        options.folder = (options.folder or Path(folder)).absolute()
         benches[options.bench](options)
 
 

@@ -5,10 +5,10 @@ import numpy as np
 
 from hullspot.runtime.sources.frame import Raster
 
-_THUMBNAIL_PX = 256
+_THUMBNAIL_PX = 192
 _SMALLEST_PX = 16
-_GRID = 8
-_AGREEING = 10  # of the grid's points. Fewer may agree by chance.
+_GRID = 7
+_AGREEING = 9  # of the grid's points. Fewer may agree by chance.
 _CLEAR_PEAK = 0.1  # Unrelated frames correlate at about 0.05.
 _MOST_ZOOM = 1.25  # between two frames
 
@@ -51,7 +51,7 @@ def _motion(before: np.ndarray, after: np.ndarray) -> np.ndarray:
     points = ((np.indices((_GRID, _GRID)).reshape(2, -1).T + 0.5) / _GRID * (width, height)).astype(np.float32, "C")
     guess = (points + jump[:, 2]).astype(np.float32)
     moved, found, _ = cv2.calcOpticalFlowPyrLK(
-        before, after, points, guess, winSize=(16, 16), maxLevel=2, flags=cv2.OPTFLOW_USE_INITIAL_FLOW
+        before, after, points, guess, winSize=(16, 16), maxLevel=1, flags=cv2.OPTFLOW_USE_INITIAL_FLOW
     )
     found = found.ravel() > 0
     if found.sum() < _AGREEING:

@@ -48,7 +48,7 @@ def _arrays(arrays: Iterable[np.ndarray], finder: Finder) -> Results:
     """Nothing is read ahead, because a camera's library may fill one buffer again and again."""
     for index, pixels in enumerate(arrays):
         frame = VideoFrame(ArrayRaster(np.asarray(pixels)), "arrays", index, decoded_at=time.monotonic())
-        yield frame, finder(frame)
+        yield frame, finder.follow(frame, finder.detect(frame))
 
 
 def _named(names: Iterable[str], new_finder: Callable[[], Finder], stills: Stills, live: bool) -> Results:
@@ -56,14 +56,9 @@ def _named(names: Iterable[str], new_finder: Callable[[], Finder], stills: Still
     images, videos = split_videos(list_sources(names, failures.append, videos=True))
     yield from stills(images, failures.append)
     if videos:
-        from hullspot.runtime.video.feeds import Feed, Feeds
+        from hullspot.runtime.video.feeds import Feeds
 
-        finders: dict[Feed, Finder] = {}
-        with Feeds(describe(videos, live), failures.append) as feeds:
-            for feed, frame in feeds:
-                finder = finders.pop(feed, None) or new_finder()
-                if frame is not None:
-                    finders[feed] = finder
-                    yield frame, finder(frame)
+        with Feeds(describe(videos, live), new_finder, failures.append) as feeds:
+            yield from (result for _, result in feeds if result)
     if failures:
         raise HullspotError("\n".join(map(str, failures)))

@@ -2,24 +2,28 @@
 
 import time
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timezone
+from functools import partial
 from threading import Condition, Event, Thread
 
 import av
 
+from hullspot.core.detections import Detections
 from hullspot.core.errors import HullspotError
 from hullspot.core.progress import note
 from hullspot.runtime.sources.folders import OnError
 from hullspot.runtime.video.clock import Clock
 from hullspot.runtime.video.decoding import Decoder, open_decoder, reason
+from hullspot.runtime.video.finding import Finder
 from hullspot.runtime.video.frames import PictureRaster, VideoFrame
 from hullspot.runtime.video.retrying import BackOff
 from hullspot.runtime.video.sources import Kind, Source
 
 FIRST_FRAME_S = 10.0  # A run in which no source has answered by then ends.
-_READ_AHEAD = 3  # frames of a file
+_READ_AHEAD = 3  # frames of a file, which are searched side by side
 _CLOSING_S = 0.5  # A thread that waits on a silent peer ends by itself, at its time-out.
 _REFUSALS = (av.error.HTTPUnauthorizedError, av.error.HTTPForbiddenError, av.error.ProtocolNotFoundError)
 _LISTENERS = ("udp", "rtp")  # They wait for a sender, however late it starts.
@@ -30,6 +34,7 @@ class Feed:
     """A source, and how it has gone so far."""
 
     source: Source
+    finder: Finder
     decoded: int = 0
     dropped: int = 0
     damaged: int = 0
@@ -39,18 +44,24 @@ class Feed:
     clock: Clock = field(default_factory=Clock)
 
 
+Waiting = tuple[VideoFrame, Callable[[], Detections]]
+Lane = deque[tuple[Feed, Waiting | Exception | None]]
+
+
 class Feeds:
-    """Iterate for each feed's frames, and then None in place of a frame when it has ended.
+    """Iterate for each feed's frames with their finds, and then None when it has ended.
 
     Each endless source has a lane to itself, and the files follow each other in one. The lanes take turns. A live
-    lane holds only the newest frame; any other makes its decoder wait.
+    lane holds only the newest frame, which is searched when it is taken. Any other is searched ahead, and makes
+    its decoder wait.
     """
 
-    def __init__(self, sources: Sequence[Source], on_error: OnError) -> None:
-        self.all = [Feed(source) for source in sources]
+    def __init__(self, sources: Sequence[Source], new_finder: Callable[[], Finder], on_error: OnError) -> None:
+        self.all = [Feed(source, new_finder()) for source in sources]
         self._on_error = on_error
         self._changed, self._stop = Condition(), Event()
-        self._lanes: deque[deque[tuple[Feed, VideoFrame | Exception | None]]] = deque()
+        self._lanes: deque[Lane] = deque()
+        self._searchers = ThreadPoolExecutor(_READ_AHEAD, "hullspot-detect")
         self._threads: list[Thread] = []
         self._started_at = 0.0
 
@@ -69,11 +80,12 @@ class Feeds:
             for lane in self._lanes:
                 lane.clear()
             self._changed.notify_all()
+        self._searchers.shutdown(cancel_futures=True)
         deadline = time.monotonic() + _CLOSING_S
         for thread in self._threads:
             thread.join(max(0, deadline - time.monotonic()))
 
-    def __iter__(self) -> Iterator[tuple[Feed, VideoFrame | None]]:
+    def __iter__(self) -> Iterator[tuple[Feed, tuple[VideoFrame, Detections] | None]]:
         running = len(self.all)
         while running:
             with self._changed:
@@ -87,11 +99,15 @@ class Feeds:
                 self._on_error(item)
             elif isinstance(item, Exception):
                 raise item
+            elif item is None:
+                running -= 1
+                yield feed, None
+                feed.finder.forget()
             else:
-                running -= item is None
-                yield feed, item
+                frame, finds = item
+                yield feed, (frame, feed.finder.follow(frame, finds()))
 
-    def _run(self, feeds: list[Feed], lane: deque) -> None:
+    def _run(self, feeds: list[Feed], lane: Lane) -> None:
         for feed in feeds:
             if self._stop.is_set():
                 return
@@ -104,7 +120,7 @@ class Feeds:
                 lane.extend((feed, item) for item in ending)
                 self._changed.notify_all()
 
-    def _follow(self, feed: Feed, lane: deque) -> None:
+    def _follow(self, feed: Feed, lane: Lane) -> None:
         """Decode a source to its end, and a live one again whenever it is lost."""
         source, back_off = feed.source, BackOff()
         lasts = source.live and source.kind is not Kind.PIPE
@@ -135,7 +151,7 @@ class Feeds:
         others = any(feed.decoded for feed in self.all if feed.source.endless)
         return late and not others and source.scheme not in _LISTENERS
 
-    def _pump(self, feed: Feed, decoder: Decoder, lane: deque) -> None:
+    def _pump(self, feed: Feed, decoder: Decoder, lane: Lane) -> None:
         feed.length_s, damaged, turns = decoder.length_s, feed.damaged, 0
         feed.clock.restart()
         try:
@@ -148,21 +164,23 @@ class Feeds:
         finally:
             feed.damaged = damaged + decoder.damaged
 
-    def _put(self, feed: Feed, frame: VideoFrame, live: bool, lane: deque) -> None:
+    def _put(self, feed: Feed, frame: VideoFrame, live: bool, lane: Lane) -> None:
         feed.decoded += 1
         with self._changed:
             if live and lane:
                 lane.clear()
                 feed.dropped += 1
             self._changed.wait_for(lambda: len(lane) < _READ_AHEAD or self._stop.is_set())
-            lane.append((feed, replace(frame, dropped=feed.dropped, reconnections=feed.reconnections)))
+            if self._stop.is_set():
+                return
+            frame = replace(frame, dropped=feed.dropped, reconnections=feed.reconnections)
+            search = partial(feed.finder.detect, frame)
+            lane.append((feed, (frame, search if live else self._searchers.submit(search).result)))
             self._changed.notify_all()
 
 
 def _frame(feed: Feed, decoder: Decoder, picture: av.VideoFrame, quarter_turns: int) -> VideoFrame:
     now, raster = time.monotonic(), PictureRaster(picture, quarter_turns)
-    if not decoder.live:
-        _ = raster.converted  # It is sure to be looked at, so this thread can spare the detector's the work.
     duration_s = float(picture.duration * picture.time_base) if picture.duration else decoder.step_s
     time_s = feed.clock.place(picture.time, decoder.step_s, now if decoder.live else None)
     arrival = datetime.now(timezone.utc).isoformat(timespec="milliseconds").replace("+00:00", "Z")

@@ -17,17 +17,22 @@ class Finder:
         self._pipeline = pipeline
         self._camera, self._tracker = Camera(), Tracker(info, pipeline.thresholds) if track else None
         self._finds: Counter[str] = Counter()
-        self.frames = 0
 
-    def __call__(self, frame: Frame) -> Detections:
-        self.frames += 1
+    def detect(self, frame: Frame) -> Detections:
+        """Threads may call it for several frames at once."""
+        return self._pipeline(frame.raster, 1.0 if self._tracker is None else WEAK_SHARE)
+
+    def follow(self, frame: Frame, found: Detections) -> Detections:
+        """What to report of the finds that `detect` gave. The frames must come in order."""
         if self._tracker is None:
-            found = self._pipeline(frame.raster)
             self._finds.update(found.names)
             return found
-        found, extent = self._pipeline(frame.raster, WEAK_SHARE), frame.raster.extent
-        motion = self._camera.move(frame.raster, measure=len(self._tracker) > 0)
+        extent, motion = frame.raster.extent, self._camera.move(frame.raster, measure=len(self._tracker) > 0)
         return self._tracker.update(found, frame.index, motion, (extent.width, extent.height))
+
+    def forget(self) -> None:
+        """Let go of the last frame, when the video has ended."""
+        self._camera = Camera()
 
     def counts(self) -> Counter[str]:
         """Each class's tracks or, without tracking, its finds."""

@@ -48,28 +48,26 @@ def _run_images(detector: Detector, run: Run, outlets: Outlets, summary: Summary
 
 
 def _run_videos(detector: Detector, run: Run, outlets: Outlets, track: bool) -> None:
-    feeds = Feeds(run.videos, run.on_error)
+    feeds = Feeds(run.videos, lambda: detector.new_finder(track), run.on_error)
     statuses = {feed: Status(feed) for feed in feeds.all}
-    finders = {feed: detector.new_finder(track) for feed in feeds.all}
 
     def lines() -> list[str]:
         return [status.line() for feed, status in statuses.copy().items() if feed.source.endless or status.frames]
 
     def sum_up(feed: Feed) -> None:
-        finder, status = finders.pop(feed), statuses.pop(feed)
-        if status.frames:
-            note(status.summary(finder.counts(), track))
+        if (status := statuses.pop(feed)).frames:
+            note(status.summary(track))
 
     try:
         with feeds, status_lines(lines):
-            for feed, frame in feeds:
+            for feed, result in feeds:
                 own = outlets.of_video[feed.source.name]
-                if frame is None:
+                if result is None:
                     for outlet in own:
                         outlet.close()
                     sum_up(feed)
                     continue
-                found = finders[feed](frame)
+                frame, found = result
                 for outlet in (*outlets.shared, *own):
                     outlet.write(frame, found)
                 statuses[feed].finished(frame)

@@ -1,7 +1,7 @@
 """What a run says of its videos, while it goes on and when it ends."""
 
 import time
-from collections import Counter, deque
+from collections import deque
 from datetime import timedelta
 
 from hullspot.runtime.video.feeds import Feed
@@ -41,8 +41,8 @@ class Status:
                 parts.append(f"{min(1, places_s[-1] / feed.length_s):.0%}, {timedelta(seconds=round(left_s))} left")
         return f"{feed.source.name}: {', '.join([*parts, *self._losses()])}"
 
-    def summary(self, counts: Counter[str], tracked: bool) -> str:
-        finds = ", ".join(f"{count} {name}" for name, count in counts.most_common()) or "nothing"
+    def summary(self, tracked: bool) -> str:
+        finds = ", ".join(f"{count} {name}" for name, count in self._feed.finder.counts().most_common()) or "nothing"
         parts = [f"{self.frames / max(self._recent[-1][0] - self._first_at, 1e-6):.1f} FPS"]
         if self._feed.source.live:
             parts.append(f"lag {1000 * self._lags_s / self.frames:.0f} ms")
