@@ -134,10 +134,8 @@ def memory(options: argparse.Namespace) -> None:
     warm = megabytes[min(10, laps - 1)]
     with found.open() as lines:
         count = sum(1 for _ in lines)
-    print(
-        f"{count} frames: {warm:.1f} MB after warm-up, {megabytes[-1]:.1f} MB at the end, and {max(megabytes):.1f} MB"
-    )
-    print(f"at most: {max(megabytes) / warm - 1:+.1%}")
+    print(f"{count} frames: {warm:.1f} MB after warm-up, and {megabytes[-1]:.1f} MB at the end.")
+    print(f"The most was {max(megabytes):.1f} MB: {max(megabytes) / warm - 1:+.1%}.")
 
 
 def main() -> None:

@@ -11,6 +11,7 @@ import threading
 import time
 from datetime import datetime, timezone
 from itertools import islice
+from pathlib import Path
 
 import pytest
 
@@ -130,9 +131,7 @@ def test_a_service_survives_a_kill_keeps_its_secret_and_ends_on_a_signal(model, 
     added = len(json_lines((tmp_path / "a.jsonl").read_text())) - count
     assert 0 <= added - len(pictures_in(tmp_path / "a-2.mp4")) <= 1
     assert (tmp_path / "a.csv").read_text().count("source,frame") == 1
-    assert not any(
-        PASSWORD.encode() in text for text in [logs.encode(), *map(lambda p: p.read_bytes(), tmp_path.iterdir())]
-    )
+    assert not any(PASSWORD.encode() in text for text in [logs.encode(), *map(Path.read_bytes, tmp_path.iterdir())])
 
 
 def test_a_terminal_shows_the_status_and_ctrl_c_ends_a_stalled_run_within_2_s(model, server, tmp_path):

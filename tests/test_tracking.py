@@ -43,7 +43,7 @@ def test_hulls_abreast_at_45_degrees_keep_their_ids():
     scene, rng = Scene(), np.random.default_rng(0)
     for i in range(60):
         lanes = [lane for lane in rng.permutation(3) if i < 3 or rng.random() > 0.25] if i else [0, 1, 2]
-        places = [(200 + 3 * i + 10 * lane, 200 + 3 * i - 10 * lane) + rng.normal(0, 0.7, 2) for lane in lanes]
+        places = [rng.normal(200 + 3 * i + 10 * lane * np.array([1, -1]), 0.7) for lane in lanes]
         found = scene.see([rectangle(*place, 100, 12, 45) for place in places])
         x, y = found.corners.mean(1).T
         assert found.tracks == (np.round((x - y) / 20) + 1).tolist()
@@ -59,9 +59,9 @@ def test_boats_that_cross_and_outrun_their_own_length_keep_their_ids():
 def test_ids_hold_over_dropped_frames_and_a_jerk_of_the_camera():
     scene, row = Scene(), np.array([rectangle(300 + 70 * k, 300, 50, 10) for k in range(4)])
     for i in range(5):
-        scene.see(row + (2 * i, 0))
+        scene.see(row + np.array([2 * i, 0]))
     jerk = np.array([[1, 0, 70], [0, 1, 0]])
-    assert scene.see(row + (2 * 24 + 70, 0), motion=jerk, steps=20).tracks == [1, 2, 3, 4]
+    assert scene.see(row + np.array([2 * 24 + 70, 0]), motion=jerk, steps=20).tracks == [1, 2, 3, 4]
 
 
 def test_class_and_score_settle_over_the_track():
