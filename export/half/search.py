@@ -19,7 +19,8 @@ from hullspot.runtime.backends.onnxruntime_cpu import open_session
 _LARGEST = float(np.finfo(np.float16).max) / 8  # Other imagery may excite a layer more than these tiles do.
 _SCORE_DRIFT, _BOX_DRIFT = 0.005, 0.01  # a fifth of what INT8 is allowed
 _TRIED_TILES = 6
-_GROWTH = 3
+# Each round blames the places where the error grows by this share of the most that it grows anywhere.
+_ROUNDS = (0.5, 0.5, 0.25, 0.25, 0.1, 0.1, 0.03, 0.01)
 
 
 def plan_half(model: onnx.ModelProto, tiles: np.ndarray, known: Collection[str] = ()) -> HalfPlan:
@@ -36,15 +37,15 @@ def plan_half(model: onnx.ModelProto, tiles: np.ndarray, known: Collection[str] 
     fp32 = able & {node.output[0] for node in model.graph.node if large.intersection([*node.input, *node.output])}
     fp32 |= able.intersection(known)
     tried = np.argsort(-scores.max((1, 2, 3)))[:_TRIED_TILES]
-    suspects = 1
+    shares = iter(_ROUNDS)
     while True:
         outputs = HalfSimulator(to_half(model, fp32)).run(tiles[tried])
         drift = Drift.between((scores[tried], code[tried]), outputs)
         if fp32 == able or (drift.scores <= _SCORE_DRIFT and drift.boxes <= _BOX_DRIFT):
             return HalfPlan(tuple(sorted(fp32)), len(tiles), drift.scores, drift.boxes)
         worst = tried[np.abs(outputs[0] - scores[tried]).max((1, 2, 3)).argmax()]
-        fp32 |= _blame(model, tiles[worst], fp32, able - fp32, floats, suspects) or able
-        suspects *= _GROWTH
+        share = next(shares, None)
+        fp32 |= (share and _blame(model, tiles[worst], fp32, able - fp32, floats, share)) or able
 
 
 def _measure(
@@ -69,9 +70,9 @@ def _measure(
 
 
 def _blame(
-    model: onnx.ModelProto, tile: np.ndarray, fp32: set[str], half: set[str], floats: Collection[str], count: int
+    model: onnx.ModelProto, tile: np.ndarray, fp32: set[str], half: set[str], floats: Collection[str], share: float
 ) -> set[str]:
-    """FP16 nodes at and just before the `count` places where the error grows most.
+    """FP16 nodes at and just before the places where the error grows most.
 
     A difference that cancels is itself exact. The harm is done where its inputs are rounded.
     """
@@ -86,8 +87,8 @@ def _blame(
         own = half & {makers[name].output[0]}
         before = set().union(*(nearest.get(source, ()) for source in makers[name].input))
         nearest[name], blamed[name] = own or before, own | before
-    places = sorted((name for name in watched if blamed[name]), key=lambda name: -growth[name])
-    return set().union(*(blamed[name] for name in places[:count]))
+    most = max(growth[name] for name in watched if blamed[name])
+    return set().union(*(blamed[name] for name in watched if growth[name] >= share * most))
 
 
 def _relative_error(exact: np.ndarray, rounded: np.ndarray) -> float:

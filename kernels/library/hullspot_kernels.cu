@@ -13,9 +13,10 @@ namespace hullspot {
 namespace {
 
 constexpr int INVALID_VALUE = 1;  // cudaErrorInvalidValue
-constexpr int BLOCKS = 512;       // enough to fill a large GPU
 
 #ifdef __CUDACC__
+constexpr int BLOCKS = 512;  // enough to fill a large GPU
+
 // With as many blocks as the GPU holds at once.
 template <typename... Parameters, typename... Arguments>
 int launch(void (*kernel)(Parameters...), void* stream, Arguments... arguments) {
@@ -27,6 +28,8 @@ int launch(void (*kernel)(Parameters...), void* stream, Arguments... arguments) 
   return cudaGetLastError();
 }
 #else
+constexpr int BLOCKS = 3;  // In the tests' simulator, so that a slice of a small map has several tiles.
+
 template <typename... Parameters, typename... Arguments>
 int launch(void (*kernel)(Parameters...), void*, Arguments... arguments) {
   simulate(THREADS, [&] { kernel(arguments...); });

@@ -77,5 +77,9 @@ CASES = [
     Case("assign_vertices", True, (1, 9, 4, 8), offset=1),
     Case("assign_vertices", True, (1, 40, 8, 9), level=300),
 ]
-# More tiles than slices, so that a slice adds to its own sums. The simulator takes long over it.
-LONG_CASE = Case("assign_vertices", True, (1, 2, 181, 183))
+# More work than a GPU has blocks for. The simulator would take minutes over these.
+LARGE_CASES = [
+    Case("correlate", True, (2, 67, 130, 136), (2, 3)),
+    Case("correlate_with_head", True, (2, 67, 130, 132), (3, 3, 30)),
+    Case("assign_vertices", True, (2, 33, 181, 183)),
+]

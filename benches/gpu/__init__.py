@@ -1,0 +1,1 @@
+"""All that needs a GPU. `make gpu` runs it."""
