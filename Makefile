@@ -54,5 +54,5 @@ endif
 
 .venv-peers/ready:
 	$(PYTHON) -m venv .venv-peers
-	.venv-peers/bin/pip install -q ultralytics onnx onnxslim onnxruntime openvino nncf sahi
+	.venv-peers/bin/pip install -q ultralytics onnx onnxslim onnxruntime openvino nncf sahi lap
 	touch $@

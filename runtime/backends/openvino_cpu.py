@@ -9,6 +9,11 @@ from hullspot.runtime.backends.quiet import import_openvino
 
 # A graph compiled for one shape is a tenth faster, but compiling takes as long as this many frames.
 SETTLED_AFTER = 24
+_ALONE_AFTER = 16  # calls in a row that met no other
+# Two calls at once, each on half of the cores, do a quarter more than one on all of them.
+_SIDE_BY_SIDE = {"NUM_STREAMS": "2", "ENABLE_CPU_PINNING": False}
+
+Compiled = tuple[Any, list[Any]]  # a graph, and its idle requests
 
 
 class OpenVinoBackend:
@@ -20,26 +25,36 @@ class OpenVinoBackend:
             "INFERENCE_PRECISION_HINT": "f32",  # The default on some CPUs is bf16, which steps by 4 px near 640.
             "CPU_RUNTIME_CACHE_CAPACITY": "200",  # Kernels are kept for each tile size, and would pile up.
         }
-        self._any_shape = self._compile(self._model)
-        self._one_shape: dict[tuple[int, ...], Any] = {}
-        self._last_shape: tuple[int, ...] = ()
-        self._repeats = 0
+        self._any_shape = self._compile(self._model, {})
+        self._one_shape: dict[tuple[tuple[int, ...], bool], Compiled] = {}
+        self._last: tuple[tuple[int, ...], bool] = ((), False)
+        self._repeats, self._running, self._calls_alone = 0, 0, _ALONE_AFTER
         self._lock = threading.Lock()
 
     def run(self, batch: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         with self._lock:
-            scores, code, *_ = self._request_for(batch.shape).infer(batch, share_inputs=True).to_tuple()
+            self._calls_alone = 0 if self._running else self._calls_alone + 1
+            graph, idle = self._compiled_for(batch.shape, crowded=self._calls_alone < _ALONE_AFTER)
+            request = idle.pop() if idle else graph.create_infer_request()
+            self._running += 1
+        try:
+            scores, code, *_ = request.infer(batch, share_inputs=True).to_tuple()
+        finally:
+            with self._lock:
+                self._running -= 1
+                idle.append(request)
         return scores, code
 
-    def _request_for(self, shape: tuple[int, ...]) -> Any:
-        self._repeats = self._repeats + 1 if shape == self._last_shape else 1
-        self._last_shape = shape
-        if self._repeats == SETTLED_AFTER and shape not in self._one_shape:
-            self._one_shape.clear()
+    def _compiled_for(self, shape: tuple[int, ...], crowded: bool) -> Compiled:
+        use = shape, crowded
+        self._repeats = self._repeats + 1 if use == self._last else 1
+        self._last = use
+        if self._repeats == SETTLED_AFTER and use not in self._one_shape:
+            self._one_shape = {other: kept for other, kept in self._one_shape.items() if other[0] == shape}
             fixed = self._model.clone()
             fixed.reshape(list(shape))
-            self._one_shape[shape] = self._compile(fixed)
-        return self._one_shape.get(shape, self._any_shape)
+            self._one_shape[use] = self._compile(fixed, _SIDE_BY_SIDE if crowded else {})
+        return self._one_shape.get(use, self._any_shape)
 
-    def _compile(self, model: Any) -> Any:
-        return self._core.compile_model(model, "CPU", self._options).create_infer_request()
+    def _compile(self, model: Any, options: dict[str, Any]) -> Compiled:
+        return self._core.compile_model(model, "CPU", {**self._options, **options}), []
