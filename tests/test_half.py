@@ -25,7 +25,7 @@ def chain(*steps):
     """A model that scales the pixels to 0..1, takes the steps (op, constant), and ends in two layers."""
     rng = np.random.default_rng(0)
     weights = {"mix": rng.normal(size=(4, 3, 1, 1)), "classes": rng.normal(size=(2, 4, 1, 1))}
-    weights["code"] = rng.normal(size=(9, 4, 1, 1))
+    weights["code"] = rng.normal(size=(9, 4, 1, 1)) / 10
     nodes = [
         helper.make_node("Cast", ["pixels"], ["values"], to=TensorProto.FLOAT),
         helper.make_node("Transpose", ["values"], ["step0"], perm=[0, 3, 1, 2]),

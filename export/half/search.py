@@ -79,14 +79,17 @@ def _blame(
     makers = makers_of(model.graph)
     watched = [name for name in makers if name in floats]
     exact, rounded = (HalfSimulator(form, watched).inspect(tile) for form in (model, to_half(model, fp32)))
-    errors = {name: _relative_error(exact[name], rounded[name]) for name in watched}
-    growth = {name: errors[name] - max(errors.get(source, 0) for source in makers[name].input) for name in watched}
+    errors: dict[str, float] = {}  # for each tensor, the worst on the way to it
+    growth: dict[str, float] = {}
     nearest: dict[str, set[str]] = {}  # for each tensor, the FP16 nodes that it comes from by way of FP32 alone
     blamed: dict[str, set[str]] = {}
     for name in watched:
-        own = half & {makers[name].output[0]}
-        before = set().union(*(nearest.get(source, ()) for source in makers[name].input))
-        nearest[name], blamed[name] = own or before, own | before
+        own, sources = half & {makers[name].output[0]}, [one for one in makers[name].input if one in nearest]
+        before = max((errors[source] for source in sources), default=0)
+        errors[name] = max(before, _relative_error(exact[name], rounded[name]))
+        growth[name] = errors[name] - before
+        nearest[name] = own or set().union(*(nearest[source] for source in sources))
+        blamed[name] = nearest[name] | half.intersection(makers[source].output[0] for source in sources)
     most = max(growth[name] for name in watched if blamed[name])
     return set().union(*(blamed[name] for name in watched if growth[name] >= share * most))
 

@@ -10,7 +10,7 @@ from typing import Any
 
 from hullspot.core.errors import HullspotError
 from hullspot.kernels.plugins import register_plugins
-from hullspot.runtime.backends.tensorrt.library import failure, import_library, logger_of
+from hullspot.runtime.backends.tensorrt.library import RTX, failure, import_library, logger_of
 
 GRAPH, CACHE, ENGINE, MESSAGE = "graph.onnx", "timing.cache", "built.engine", "message.txt"
 NEXT_STEP = "Try --precision fp32, a smaller --tile, or leaving out --plugins."
@@ -29,6 +29,8 @@ def build(trt: ModuleType, graph: bytes, timings: bytes) -> tuple[bytes, bytes]:
     config = builder.create_builder_config()
     # TF32 is on by default. It has FP16's few digits, and would undo the choice of FP32 for what cancels.
     config.clear_flag(trt.BuilderFlag.TF32)
+    if trt.__name__ == RTX:
+        config.set_flag(trt.BuilderFlag.REQUIRE_USER_ALLOCATION)  # or the engine cannot be captured in a CUDA graph
     cache = _attach_cache(config, timings) or _attach_cache(config, b"")
     logger.errors.clear()
     engine = builder.build_serialized_network(network, config)

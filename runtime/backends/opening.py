@@ -31,7 +31,7 @@ class OpenModel:
         return (fixed.width, fixed.height) if fixed else None
 
 
-def open_model(path: Path, backend: str, threads: int | None, _: object = None) -> OpenModel:
+def open_model(path: Path, backend: str, threads: int | None) -> OpenModel:
     if backend not in ("auto", *BACKEND_NAMES):
         raise HullspotError(f"there is no backend '{backend}'. Choose from: auto, {', '.join(BACKEND_NAMES)}.")
     return _open_engine(path, backend) if is_engine(path) else _open_onnx(path, backend, threads)

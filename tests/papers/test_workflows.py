@@ -134,7 +134,10 @@ main()
 
 @pytest.mark.parametrize(
     ("settings", "words"),
-    [({"supports": 500}, "takes 500 supports of each class, and 'container ship' has only"), ({"ways": 2}, "labels have 1")],
+    [
+        ({"supports": 500}, "takes 500 supports of each class, and 'container ship' has only"),
+        ({"ways": 2}, "labels have 1"),
+    ],
 )
 def test_too_few_shots_or_classes_for_an_episode_are_named(labels, tmp_path, settings, words):
     with pytest.raises(hullspot.HullspotError, match=words):
