@@ -183,16 +183,17 @@ def test_the_resolution_may_change_in_mid_stream(model, tmp_path):
     assert [(picture.width, picture.height) for picture in pictures_in("a.mp4")] == [VIEW] * 12
 
 
-def test_a_corrupt_packet_costs_its_frames_and_not_the_run(model, tmp_path):
+@pytest.mark.parametrize(("damaged", "next_key"), [(14, 20), (0, 10)])
+def test_a_corrupt_packet_costs_its_frames_and_not_the_run(model, tmp_path, damaged, next_key):
     source = write_clip(tmp_path / "a.mp4", flight()[0], **LIKE_A_CAMERA)
     with av.open(str(source)) as container:
-        packet = list(container.demux(video=0))[14]
+        packet = list(container.demux(video=0))[damaged]
     content = bytearray(source.read_bytes())
     content[packet.pos : packet.pos + packet.size] = np.random.default_rng(0).bytes(packet.size)
     source.write_bytes(content)
     result = detect(model, source)
     places = {round(30 * line["time_s"]) for line in json_lines(result.stdout)}
-    assert set(range(30)) - set(range(14, 20)) <= places <= set(range(30)) - {14}
+    assert set(range(30)) - set(range(damaged, next_key)) <= places <= set(range(30)) - {damaged}
     assert (result.exit_code, "damaged" in result.stderr) == (0, True)
 
 

@@ -47,6 +47,8 @@ class Decoder:
         self.step_s = 1 / float(stream.guessed_rate or stream.average_rate or 25)
         self.length_s = container.duration / av.time_base if container.duration and not self.live else None
         self._unstamped = container.format.name == "avi"  # It stamps only the order of decoding.
+        starts = stream.start_time is not None and not (self.live or self._unstamped)
+        self.start_s = float(stream.start_time * stream.time_base) if starts else None
         self.damaged = 0
 
     def pictures(self, stop: Event) -> Iterator[av.VideoFrame]:

@@ -153,12 +153,13 @@ class Feeds:
 
     def _pump(self, feed: Feed, decoder: Decoder, lane: Lane) -> None:
         feed.length_s, damaged, turns = decoder.length_s, feed.damaged, 0
-        feed.clock.restart()
+        feed.clock.restart(decoder.start_s)
         try:
             for picture in decoder.pictures(self._stop):
                 if feed.down:
                     feed.down, feed.reconnections = False, feed.reconnections + bool(feed.decoded)
                     note(f"{feed.source.name} gives video{' again' * bool(feed.decoded)}.")
+                feed.damaged = damaged + decoder.damaged
                 turns = round(picture.rotation / 90) % 4 or turns
                 self._put(feed, _frame(feed, decoder, picture, turns), decoder.live, lane)
         finally:

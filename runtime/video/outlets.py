@@ -102,7 +102,8 @@ def open_outlets(targets: Sequence[str], run: Run) -> Iterator[Outlets]:
 def _add(target: str, outlets: Outlets, run: Run) -> None:
     key = format_key(target)
     if key == FOLDER:
-        _claim_folder(Path(target), run)
+        if not (run.endless and "%" in target):
+            _claim_folder(Path(target))
         outlets.of_images.extend([target] if run.images else [])
         _add_for_each(str(Path(target, f"{NAME}.mp4")), outlets, run)
     elif key in _OF_ONE_VIDEO or (key in _TABLES and NAME in target):
@@ -128,7 +129,7 @@ def _add_for_each(target: str, outlets: Outlets, run: Run) -> None:
         outlets.of_video[video.name].append(Outlet(pattern, [video.name], run))
 
 
-def _claim_folder(folder: Path, run: Run) -> None:
+def _claim_folder(folder: Path) -> None:
     mark = folder / PICTURES_MARK
     check_writable(mark)
     if folder.is_dir() and not mark.exists() and list_sources([str(folder)], lambda _: None, videos=True):
