@@ -19,7 +19,7 @@ class _Operator:
 
     name: str
     plan: Callable[..., list[Launch]]
-    result_shapes: Callable[[list[list[int]]], Sequence[Sequence[int]]]
+    result_shapes: Callable[[list[list[Any]]], Sequence[Sequence[Any]]]
     results: int
     keeps_type: bool  # Its results have the features' type, and are otherwise FP32.
     workspace_floats: Callable[[Sequence[int]], int] | None = None
@@ -77,7 +77,7 @@ def _plugin_class(trt: Any, operator: _Operator) -> type:
             return [input_types[0] if operator.keeps_type else trt.float32] * operator.results
 
         def get_output_shapes(self, inputs: list[Any], shape_inputs: list[Any], builder: Any) -> list[Any]:
-            shapes = [[dims[axis].get_constant_value() for axis in range(len(dims))] for dims in inputs]
+            shapes = [[_Size(trt, builder, dims[axis]) for axis in range(len(dims))] for dims in inputs]
             return [_expressions(trt, builder, shape) for shape in operator.result_shapes(shapes)]
 
         def supports_format_combination(self, position: int, tensors: list[Any], input_count: int) -> bool:
@@ -120,8 +120,21 @@ def _plugin_class(trt: Any, operator: _Operator) -> type:
     return Plugin
 
 
-def _expressions(trt: Any, builder: Any, shape: Sequence[int]) -> Any:
+@dataclass(frozen=True)
+class _Size:
+    """One of TensorRT's expressions for a size, which can be multiplied like a number."""
+
+    trt: Any
+    builder: Any
+    expression: Any
+
+    def __mul__(self, other: "_Size") -> "_Size":
+        product = self.builder.operation(self.trt.DimensionOperation.PROD, self.expression, other.expression)
+        return _Size(self.trt, self.builder, product)
+
+
+def _expressions(trt: Any, builder: Any, shape: Sequence[_Size | int]) -> Any:
     dims = trt.DimsExprs(len(shape))
     for axis, size in enumerate(shape):
-        dims[axis] = builder.constant(size)
+        dims[axis] = size.expression if isinstance(size, _Size) else builder.constant(size)
     return dims

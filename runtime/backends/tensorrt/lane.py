@@ -75,7 +75,8 @@ class Lane:
         # The first run loads modules and compiles the plugins' kernels, which a capture does not allow.
         self._enqueue()
         call("cuStreamSynchronize", self._stream)
-        call("cuStreamBeginCapture", self._stream, bindings().CUstreamCaptureMode.CU_STREAM_CAPTURE_MODE_THREAD_LOCAL)
+        # In a stricter mode, a lane that the garbage collector frees just now would spoil the capture.
+        call("cuStreamBeginCapture", self._stream, bindings().CUstreamCaptureMode.CU_STREAM_CAPTURE_MODE_RELAXED)
         try:
             self._enqueue()
         finally:
