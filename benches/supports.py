@@ -29,7 +29,7 @@ def support_scores(path: Path, data: Path, split: str, draw: int) -> list[float]
     base, held_out = (read_labels(data / f"tasks/nwpu/{name}.json", data) for name in ("base", split))
     checkpoint = Checkpoint.load(path)
     model, info = checkpoint.model, replace(checkpoint.info, classes=describe_classes([base]), scale=scale_of(base))
-    lesson, scores = read_lesson(Syllabus(info, base), exhaustive=True, most_backgrounds=0), []
+    lesson, scores = read_lesson(Syllabus(info, base), exhaustive=True, most_backgrounds=256), []
     for shift in (0, draw + 1):
         if isinstance(model, PaperDetector):
             examples = examples_by_class(lesson.scenes, len(info.classes))
