@@ -6,7 +6,6 @@ import torch
 from torch import Tensor, nn
 
 from hullspot.train.model.layers import PIXEL_UNIT, Backbone, ConvUnit
-from hullspot.train.pretrained import load_pretrained
 
 REPOSITORY = "timm/mobilenetv4_conv_small.e2400_r224_in1k"
 _IMAGENET_MEAN, _IMAGENET_STD = (123.675, 116.28, 103.53), (58.395, 57.12, 57.375)
@@ -46,6 +45,8 @@ class MobileNet(Backbone):
 
     def load_imagenet(self) -> None:
         """Start from the published weights, with their input normalisation moved into the stem."""
+        from hullspot.train.pretrained import load_pretrained  # Only this needs safetensors and the hub.
+
         weights = {
             name.replace("conv_stem", "stem.conv").replace(".bn1.", ".norm.").replace(".bn.", ".norm."): value
             for name, value in load_pretrained(REPOSITORY).items()
