@@ -13,6 +13,7 @@ from hullspot.runtime.sources.frame import Raster
 from hullspot.runtime.sources.images import open_image
 
 BACKGROUND = "background"  # the name of a box that holds none of the classes
+_UNTURNED = "If the tool showed it without its EXIF rotation, remove that tag from the image."
 
 
 @dataclass(frozen=True, eq=False, slots=True)
@@ -57,7 +58,12 @@ class LabelledImage:
         if self.size not in (None, (width, height)):
             raise HullspotError(
                 f"{self.path} is {width} x {height} px, but was labelled at {self.size[0]} x {self.size[1]}, "
-                "so its boxes would be misplaced. Use the image that was labelled, or correct the size in the labels."
+                "so its boxes would be misplaced. "
+                + (
+                    _UNTURNED
+                    if self.size == (height, width)
+                    else "Use the image that was labelled, or correct the size."
+                )
             )
         for label in (*self.labels, *self.negatives):
             if (label.xyxy[:2] >= (width, height)).any() or (label.xyxy[2:] <= 0).any():
@@ -85,7 +91,7 @@ class Labels:
 
 def class_key(name: str) -> str:
     """What names of one class have in common: `Ship`, `ship` and `ship ` are the same."""
-    return " ".join(unicodedata.normalize("NFC", name).casefold().split())
+    return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
 
 
 def first_spellings(names: Iterable[str]) -> dict[str, str]:

@@ -134,6 +134,8 @@ def _read_folder(folder: Path, reader: _Reader) -> list[Contents]:
     for file in strangers:
         if file.suffix.lower() in suffixes and has_image(file, sheets):
             raise _not_labels(file)
+    if strangers and not (parts or any(entry.is_dir() for entry in folder.iterdir())):
+        raise HullspotError(f"{strangers[0]} does not start as a label file does. These are read: {_FORMATS}.")
     if strangers:
         note(f"{len(strangers)} files in {folder} hold no labels and are left out, such as {strangers[0]}.")
     return parts or [read_chips(folder)]

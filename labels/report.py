@@ -31,7 +31,7 @@ def report_page(title: str, result: Evaluation, review: Review) -> bytes:
     parts = [
         f"<p>Mean AP50 {result.ap50:.3f}, on {result.images:,} images.</p>",
         _scores(result, classes),
-        *(f"<p>{escape(text)}</p>" for text in notes),
+        f"<p>{'<br>'.join(map(escape, notes))}</p>",
         "<h2>Precision and recall</h2><p>Upright boxes at IoU 0.5. The dot is the model's threshold.</p>",
         f'<div class="row">{"".join(_plot(result.curves[one.name], one) for one in classes)}</div>',
         "<h2>Confusions</h2><p>At the model's thresholds. Rows are labels, and columns are finds.</p>",

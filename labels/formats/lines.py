@@ -15,18 +15,18 @@ _NWPU_CLASSES = (
     *("airplane", "ship", "storage tank", "baseball diamond", "tennis court"),
     *("basketball court", "ground track field", "harbor", "bridge", "vehicle"),
 )
-_NWPU_LINE = re.compile(r"\(([^,()]+),([^,()]+)\),\(([^,()]+),([^,()]+)\),(\d+)")
+_NWPU_LINE = re.compile(r"\( ?([^\s()]+) ([^\s)]+) ?\) \( ?([^\s()]+) ([^\s)]+) ?\) (\d+)")
 _DOTA_HEADER = re.compile(r"(imagesource|gsd|acquisition dates?)\s*:", re.IGNORECASE)
 _NUMBER = re.compile(r"[-+]?[\d.,]+(e[-+]?\d+)?", re.IGNORECASE)
 
 
 def read_text_labels(path: Path, yolo_names: Callable[[], dict[str, str]]) -> Contents | None:
     """The first line with a box says which format it is. None if it is no label file."""
-    every = read_lines(path)
+    every = [(number, line) for number, line in read_lines(path) if line.strip(",;")]
     lines = [(number, line) for number, line in every if not _DOTA_HEADER.match(line)]
     if not lines:
         return Contents("DOTA" if every else EMPTY, [Sheet(path, background=True)])
-    if re.match(r"\(\s*-?\d", lines[0][1]):
+    if re.match(r'"?\(\s*-?\d', lines[0][1]):
         labels = read_each(path, "line", lines, _nwpu_label)
         return Contents("NWPU", [Sheet(path, labels=labels)], classes=_NWPU_CLASSES)
     fields = _fields(lines[0][1])
@@ -41,14 +41,15 @@ def read_text_labels(path: Path, yolo_names: Callable[[], dict[str, str]]) -> Co
 
 def _fields(line: str) -> list[str]:
     """Split at spaces or, as a spreadsheet saves a line, at semicolons or commas."""
+    line = line.replace('"', "").rstrip(",;")
     if len(fields := line.split()) >= 5 and not fields[0].endswith((",", ";")):
         return fields
     cells = line.split(";" if ";" in line else ",") if len(fields) < 4 or fields[0].endswith((",", ";")) else fields
-    return [text for cell in cells if (text := cell.strip(' \t"'))]
+    return [text for cell in cells if (text := cell.strip())]
 
 
 def _nwpu_label(line: str) -> Label:
-    if not (match := _NWPU_LINE.fullmatch("".join(line.split()))):
+    if not (match := _NWPU_LINE.fullmatch(" ".join(re.sub('[,;"]', " ", line).split()))):
         raise ValueError(f"it must read (x1,y1),(x2,y2),class, and is {line!r:.80}")
     if not 1 <= int(match[5]) <= len(_NWPU_CLASSES):
         raise ValueError(f"its class, {match[5]:.20}, is not one of NWPU's, 1 to 10")
@@ -61,7 +62,7 @@ def _dota_label(line: str) -> Label:
     if len(fields) < 9:
         raise ValueError(f"a DOTA line has eight coordinates and a class, and this is {line!r:.80}")
     difficulty = fields.pop() if len(fields) > 9 and fields[-1] in ("0", "1", "2") else "0"
-    name = values.class_name(" ".join(fields[8:]).strip('"'))
+    name = values.class_name(" ".join(fields[8:]))
     return values.polygon(name, list(map(values.number, fields[:8])), difficulty != "0", is_box=True)
 
 
