@@ -16,8 +16,8 @@ from hullspot.core.errors import HullspotError
 from hullspot.core.urls import is_url, without_secrets
 
 _MAX_PIXELS, _MAX_SIDE_PX, _MAX_BLOCK_BYTES = 20 * 10**9, 10**6, 2**30
+_CACHE_BYTES = (256 << 20, 560 << 20)  # GDAL's default is a twentieth of the machine's memory.
 _SETTINGS = {
-    "GDAL_CACHEMAX": 256 << 20,  # The default is a twentieth of the machine's memory.
     "GDAL_DISABLE_READDIR_ON_OPEN": "TRUE",  # Or each file of an archive would list all the others.
     "GDAL_ERROR_ON_LIBJPEG_WARNING": "TRUE",
     "GDAL_PNG_WHOLE_IMAGE_OPTIM": "NO",  # That path passes over damage.
@@ -32,10 +32,11 @@ _QUERY = re.compile(r"\?\S+")  # GDAL also names a file by the last part of its 
 
 
 @contextmanager
-def gdal_calls(source: str) -> Iterator[None]:
+def gdal_calls(source: str, cache_bytes: int = 0) -> Iterator[None]:
     """GDAL's settings and its handler of errors belong to a thread, so each use of a dataset lies in this block."""
+    settings = _SETTINGS | {"GDAL_CACHEMAX": min(max(cache_bytes, _CACHE_BYTES[0]), _CACHE_BYTES[1])}
     try:
-        with rasterio.Env(**(_SETTINGS | _REMOTE if is_url(source) else _SETTINGS)):
+        with rasterio.Env(**(settings | _REMOTE if is_url(source) else settings)):
             yield
     except (RasterioError, CPLE_BaseError, CRSError, UnicodeError) as error:
         reason = _without_secrets(str(error.__cause__ or error)).strip(" .\n")
@@ -55,14 +56,17 @@ def open_dataset(place: str, source: str) -> DatasetReader:
             f"{source} claims {dataset.width} x {dataset.height} px, and the limit is 20 billion pixels, "
             "and a million on a side. It is damaged, or must be split."
         )
-    depth = 4 if dataset.dtypes[0] == "complex_int16" else np.dtype(dataset.dtypes[0]).itemsize
     rows, columns = dataset.block_shapes[0]
-    if rows * columns * depth * dataset.count > _MAX_BLOCK_BYTES:
+    if rows * columns * pixel_bytes(dataset) > _MAX_BLOCK_BYTES:
         raise HullspotError(
             f"{source} claims blocks of {columns} x {rows} px in {dataset.count} bands, and the limit is 1 GiB. "
             "It is damaged, or must be tiled: gdal_translate -of COG."
         )
     return dataset
+
+
+def pixel_bytes(dataset: DatasetReader) -> int:
+    return sum(8 if name == "complex_int16" else np.dtype(name).itemsize for name in dataset.dtypes)
 
 
 def _without_secrets(message: str) -> str:

@@ -11,8 +11,8 @@ from rasterio.windows import Window as GdalWindow
 
 from hullspot.core.errors import HullspotError
 from hullspot.runtime.scenes.bands import Band
-from hullspot.runtime.scenes.gdal import gdal_calls
-from hullspot.runtime.tiling import Window
+from hullspot.runtime.scenes.gdal import gdal_calls, pixel_bytes
+from hullspot.runtime.tiling import TILE_PX, Window
 
 
 class Stack:
@@ -26,11 +26,14 @@ class Stack:
         self.is_8_bit = all(files[band.place].dtypes[band.index - 1] == "uint8" for band in bands)
         self.palette = _palette(self.finest, bands[0].index) if len(bands) == 1 else None
         self._has_mask = self.finest.mask_flag_enums[0] == [MaskFlags.per_dataset]
+        # Strips are decoded again for each tile unless those of a whole row of tiles stay in the cache.
+        striped = [dataset for dataset in files.values() if dataset.block_shapes[0][1] == dataset.width]
+        self._cache_bytes = sum(dataset.width * pixel_bytes(dataset) for dataset in striped) * TILE_PX * 3 // 2
         self._lock = threading.Lock()
 
     def read(self, window: Window, width: int, height: int) -> tuple[list[np.ndarray], np.ndarray | None]:
         """Each band [height, width], and a mask of the pixels that hold data, or None if all do."""
-        with self._lock, gdal_calls(self._source):
+        with self._lock, gdal_calls(self._source, self._cache_bytes):
             planes = {}
             for place, dataset in self._files.items():
                 bands = [band for band in dict.fromkeys(self._bands) if band.place == place]
@@ -53,7 +56,7 @@ class Stack:
             return False
         rows, columns = self.finest.block_shapes[0]
         index = next(band.index for band in self._bands if self._files[band.place] is self.finest)
-        with self._lock, gdal_calls(self._source):
+        with self._lock, gdal_calls(self._source, self._cache_bytes):
             return all(
                 self.finest.get_tag_item(f"BLOCK_OFFSET_{x}_{y}", "TIFF", index) is None
                 for y in range(window.top // rows, math.ceil(window.bottom / rows))
@@ -82,8 +85,7 @@ class Stack:
 
 def same_ground(a: DatasetReader, b: DatasetReader) -> bool:
     """Whether two files cover the same ground, at whatever resolution."""
-    corners = [[each.transform * (0, 0), each.transform * (each.width, each.height)] for each in (a, b)]
-    return a.crs == b.crs and np.allclose(corners[0], corners[1], rtol=0, atol=max(*a.res, *b.res) / 2)
+    return a.crs == b.crs and np.allclose(a.bounds, b.bounds, rtol=0, atol=max(*a.res, *b.res) / 2)
 
 
 def _like(plane: np.ndarray, nodata: float) -> float:

@@ -1,4 +1,4 @@
-"""From a scene's own values to 8 bits, by one straight line for each band.
+"""From a scene's own values to 8 bits, by a straight line.
 
 Percentiles of brightness fail at sea: with few bright pixels they blow waves up, and with cloud they black ships out.
 So the gain comes from small bright things, which clouds are not, and is held down by the noise of the calmest parts.
@@ -13,9 +13,10 @@ import numpy as np
 
 OPTICAL, RADAR = "optical", "radar"
 _CELL_PX = 16
-_DARK_LEVEL, _DARK_PERCENTILE = 24, 5  # The darkest cells, most often water, become this grey.
-_GROUND_PERCENTILE = 25
-_NOISE_SPAN = 36  # White is at least this many times the noise above dark.
+_DARK_PERCENTILE, _GROUND_PERCENTILE = 5, 25  # of the cells; the darkest are most often water
+_BLACK_BELOW_DARK = {OPTICAL: 0.27, RADAR: 0.1}  # as shares of the span from dark to bright
+_WHITE_ABOVE_DARK = {OPTICAL: 1.17, RADAR: 1.0}
+_NOISE_SPAN = 36  # The span is at least this many times the noise.
 _SMALL = np.ones((15, 15), np.uint8)
 _STANDS_OUT, _BRIGHT_PERCENTILE, _FEWEST_BRIGHT = 10, 98, 16
 Patch = tuple[Sequence[np.ndarray], np.ndarray | None]  # bands, and the mask of the pixels that hold data
@@ -23,18 +24,18 @@ Patch = tuple[Sequence[np.ndarray], np.ndarray | None]  # bands, and the mask of
 
 @dataclass(frozen=True)
 class Stretch:
-    darks: tuple[float, ...]
-    spans: tuple[float, ...]  # from dark to white
+    blacks: tuple[float, ...]
+    whites: tuple[float, ...]
     unit: str = "linear"  # or, for radar that is turned into amplitude first, "power" or "decibels"
 
     def __call__(self, planes: Sequence[np.ndarray]) -> list[np.ndarray]:
         stretched = []
-        for plane, dark, span in zip(planes, self.darks, self.spans, strict=True):
-            values, gain = _amplitude(plane, self.unit), (255 - _DARK_LEVEL) / span
+        for plane, black, white in zip(planes, self.blacks, self.whites, strict=True):
+            values, gain = _amplitude(plane, self.unit), 255 / (white - black)
             if values.dtype not in (np.uint8, np.uint16, np.int16):
                 # Past 2**31, OpenCV's conversion would wrap round.
-                values = np.clip(values.astype(np.float32, copy=False), dark - span, dark + span)
-            stretched.append(cv2.addWeighted(values, gain, values, 0, _DARK_LEVEL - dark * gain, dtype=cv2.CV_8U))
+                values = np.clip(values, np.float64(black), np.float64(white)).astype(np.float32)
+            stretched.append(cv2.addWeighted(values, gain, values, 0, -black * gain, dtype=cv2.CV_8U))
         return stretched
 
 
@@ -50,13 +51,15 @@ def fit_stretch(patches: Sequence[Patch], method: str) -> Stretch:
     darks = np.percentile(means, _DARK_PERCENTILE, axis=1)
     noise = np.percentile(cells[:, darker].std(2), 10, axis=1)
     if method == RADAR:  # Speckle grows with the clutter, so this shows each band against its own sea.
-        spans = _NOISE_SPAN * np.where(noise > 0, noise, noise.max() or 1)
-    else:  # One gain keeps the colours.
+        spans = _NOISE_SPAN * np.where(noise > 0, noise, np.ptp(cells, axis=(1, 2)).max() / _NOISE_SPAN)
+    else:  # One line for all bands keeps the colours.
+        darks[:] = darks.mean()
         rise = _small_and_bright(floats, noise.max())
         # On bright ground, small things start from above dark. The cap is for a scene that is nearly all cloud.
-        ground = min(np.percentile(means.mean(0), _GROUND_PERCENTILE) - darks.mean(), 2 * rise)
-        spans = np.full(len(darks), max(_NOISE_SPAN * noise.max(), rise + ground) or 1)
-    return Stretch(tuple(darks.tolist()), tuple(spans.tolist()), unit)
+        ground = min(np.percentile(means.mean(0), _GROUND_PERCENTILE) - darks[0], 2 * rise)
+        spans = np.full(len(darks), max(_NOISE_SPAN * noise.max(), rise + ground) or np.ptp(cells))
+    blacks, whites = darks - _BLACK_BELOW_DARK[method] * spans, darks + _WHITE_ABOVE_DARK[method] * spans
+    return Stretch(tuple(blacks.tolist()), tuple(whites.tolist()), unit)
 
 
 def _cells_of(values: np.ndarray) -> np.ndarray:
@@ -88,7 +91,8 @@ def _small_and_bright(patches: Sequence[tuple[np.ndarray, np.ndarray | None]], n
 def _whole_range(patches: Sequence[tuple[np.ndarray, np.ndarray | None]], unit: str) -> Stretch:
     """For a scene that is too small or too flat to have a cell."""
     values = np.concatenate([values.reshape(len(values), -1) for values, _ in patches], 1)
-    return Stretch((float(values.min()),) * len(values), (float(np.ptp(values)) or 1.0,) * len(values), unit)
+    black = float(values.min())
+    return Stretch((black,) * len(values), (black + (float(np.ptp(values)) or abs(black) or 1),) * len(values), unit)
 
 
 def _as_floats(planes: Sequence[np.ndarray], valid: np.ndarray | None, unit: str) -> np.ndarray:

@@ -1,6 +1,7 @@
 """Opening any image or scene. Plain pictures are decoded here, which is faster and needs no GDAL."""
 
 import io
+import logging
 import os
 import re
 import warnings
@@ -31,6 +32,9 @@ _FORMATS = ("JPEG", "PNG", "BMP", "TIFF", "WEBP")
 _HARMLESS = re.compile(r" \d\d? extraneous bytes|Invalid SOS|JFIF|Adobe|bad ICC")
 _MOST_PIXELS = 178_000_000  # Pillow's limit
 _GEO_TAGS = {33550, 33922, 34264, 34735, 42112, 42113, 50844}  # GeoTIFF's, GDAL's and rational polynomials
+
+# Pillow would print its complaint about a scene of many bands, which GDAL then reads.
+logging.getLogger("PIL.TiffImagePlugin").addHandler(logging.NullHandler())
 
 
 def open_image(source: str | Path, reading: Reading = AS_IT_IS) -> Frame:
