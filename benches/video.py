@@ -125,9 +125,9 @@ def memory(options: argparse.Namespace) -> None:
     size = (192, 108)
     lap, found = made_clip(options, size, "lap.ts").read_bytes(), Path(tempfile.mkdtemp(dir=options.folder), "a.jsonl")
     outputs = [part for kind in (".jsonl", ".csv", ".txt", ".mp4") for part in ("-o", found.with_suffix(kind))]
-    command = [sys.executable, "-m", "hullspot", "detect", options.model, "-", "--scale", "1.6", *outputs]
+    command = [sys.executable, "-m", "hullspot", "detect", options.model, "-", "--scale", "1", "--min-score", "0.2"]
     laps, megabytes = -(-options.frames // FRAMES), []
-    with subprocess.Popen(command, stdin=subprocess.PIPE) as process:
+    with subprocess.Popen([*command, *outputs], stdin=subprocess.PIPE) as process:
         for _ in range(laps):
             process.stdin.write(lap)
             megabytes.append(psutil.Process(process.pid).memory_info().rss / 2**20)

@@ -1,5 +1,6 @@
 """Clips for the video tests, and ways to run `detect` on them."""
 
+import signal
 import subprocess
 import sys
 import time
@@ -48,7 +49,9 @@ def detect(*arguments):
 def running(*arguments, **options):
     """The command, in a process of its own."""
     command = [sys.executable, "-m", "hullspot", "detect", *map(str, arguments)]
-    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, **options) as process:
+    # A shell starts background jobs with Ctrl-C ignored, which a child inherits.
+    usual = {"stderr": subprocess.PIPE, "preexec_fn": lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)}
+    with subprocess.Popen(command, text=True, **usual | options) as process:
         try:
             yield process
         finally:

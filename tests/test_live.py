@@ -5,8 +5,6 @@ import pty
 import re
 import signal
 import socket
-import subprocess
-import sys
 import threading
 import time
 from datetime import datetime, timezone
@@ -136,20 +134,18 @@ def test_a_service_survives_a_kill_keeps_its_secret_and_ends_on_a_signal(model, 
 
 def test_a_terminal_shows_the_status_and_ctrl_c_ends_a_stalled_run_within_2_s(model, server, tmp_path):
     screen, terminal = pty.openpty()
-    command = [sys.executable, "-m", "hullspot", "detect", model, server.url("mast"), "-o", tmp_path / "a.mp4"]
-    with subprocess.Popen(command, stderr=terminal, env=os.environ | {"TERM": "xterm", "COLUMNS": "200"}) as process:
+    options = {"stderr": terminal, "env": os.environ | {"TERM": "xterm", "COLUMNS": "200"}}
+    with running(model, server.url("mast"), "-o", tmp_path / "a.mp4", **options) as process:
         os.close(terminal)
-        try:
-            shown = b""
-            while not re.search(rb"mast: [\d.]+ FPS, lag \d+ ms, \d+ dropped, 0 reconnections", shown):
-                shown += os.read(screen, 4096)
-            server.process.send_signal(signal.SIGSTOP)
-            time.sleep(0.2)
-            process.send_signal(signal.SIGINT)
-            assert process.wait(2) == 0
-        finally:
-            process.kill()
-            os.close(screen)
+        shown, deadline = b"", time.monotonic() + 40
+        while not re.search(rb"mast: [\d.]+ FPS, lag \d+ ms, \d+ dropped, 0 reconnections", shown):
+            assert time.monotonic() < deadline, shown
+            shown += os.read(screen, 4096)
+        server.process.send_signal(signal.SIGSTOP)
+        time.sleep(0.2)
+        process.send_signal(signal.SIGINT)
+        assert process.wait(2) == 0
+    os.close(screen)
     assert pictures_in(tmp_path / "a.mp4")
 
 

@@ -273,12 +273,13 @@ def test_a_recording_on_the_web_loses_no_frame(detector, tmp_path):
 
 
 def test_stdin_loses_no_frame(model):
-    with running(model, "-", stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
+    with running(model, "-", "-o", "-", "-o", "{name}.mp4", stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
         feeder = threading.Thread(target=lambda: (process.stdin.buffer.write(y4m(flight()[0])), process.stdin.close()))
         feeder.start()
         lines = json_lines(process.stdout.read())
         assert (process.wait(), [line["frame"] for line in lines]) == (0, list(range(30)))
     assert lines[-1]["time_s"] == pytest.approx(29 / 30, abs=1e-5)
+    assert len(pictures_in("stdin.mp4")) == 30
 
 
 def test_a_live_pipe_gives_its_newest_frame(detector, tmp_path):

@@ -11,11 +11,11 @@ from pathlib import Path, PurePosixPath
 from hullspot.core.errors import HullspotError
 from hullspot.core.urls import is_url, without_secrets
 
-STDIN = "-"
+STDIN, _STDIN_NAME = "-", "stdin"
 _ENVIRONMENT = "env:"
 _RECORDINGS = (".mp4", ".m4v", ".mov", ".mkv", ".avi", ".webm", ".wmv", ".asf", ".mxf", ".3gp", ".ogv", ".gif")
 _STREAMS = (".ts", ".mts", ".m2ts", ".mpg", ".mpeg", ".flv", ".y4m", ".h264", ".264", ".h265", ".265", ".hevc")
-VIDEO_SUFFIXES = (*_RECORDINGS, *_STREAMS, ".mjpeg", ".mjpg")
+VIDEO_SUFFIXES = (*_RECORDINGS, *_STREAMS, ".mjpeg", ".mjpg", ".vob", ".dav")
 _LIVE_SCHEMES = ("rtsp", "rtsps", "rtmp", "rtmps", "udp", "rtp", "srt", "rist", "tcp", "tls", "unix")
 
 
@@ -44,8 +44,6 @@ class Source:
     @property
     def short_name(self) -> str:
         """A name that is safe in a path or a URL."""
-        if self.address == STDIN:
-            return "stdin"
         if self.kind is Kind.NETWORK:
             return "-".join(re.findall(r"\w+", self.name.partition("://")[2]))[:100]
         return Path(self.name).stem
@@ -64,7 +62,7 @@ def is_video(source: str, raster_suffixes: Iterable[str] = ()) -> bool:
 
 
 def require_one_video(target: str, sources: Sequence[str]) -> None:
-    if len(sources) != 1 or Path(sources[0]).is_dir() or not is_video(sources[0]):
+    if len(sources) != 1 or not (sources[0] == _STDIN_NAME or is_video(sources[0])):
         raise HullspotError(f"{target} is an output for video, and this run has none.")
 
 
@@ -81,7 +79,7 @@ def describe(names: Iterable[str], live_pipes: bool = False) -> list[Source]:
     """Each source once. Two that differ only in their secrets get names that differ."""
     sources: dict[str, Source] = {}
     for address in dict.fromkeys(map(from_environment, names)):
-        name, kind = without_secrets(address), _kind(address)
+        name, kind = _STDIN_NAME if address == STDIN else without_secrets(address), _kind(address)
         if name in sources:
             name = f"{name} #{len(sources) + 1}"
         recorded = address.lower().startswith("http") and _suffix(address) in _RECORDINGS
