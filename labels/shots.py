@@ -18,7 +18,7 @@ from hullspot.runtime.tiling import Window
 _MOST_SHOTS = 100  # are checked
 _CONTEXT_PX = 128  # of the network, on each side of a shot
 _LARGEST_PX = 1024  # of a larger box, the middle is checked
-_THRESHOLDS = (0.15, 0.5)
+_THRESHOLDS = (0.15, 0.65)
 _MOST_NAMED = 10
 
 
@@ -79,6 +79,8 @@ def check_shots(backend: Backend, info: ModelInfo, labels: Labels) -> ShotCheck:
 
 def _threshold(shot_scores: np.ndarray) -> float:
     """Somewhat under the typical shot's score, and lower still if that takes in a weak shot."""
+    if not len(shot_scores := shot_scores[shot_scores > 0]):  # No threshold brings back a shot that has no find.
+        return _THRESHOLDS[0]
     usual = min(0.8 * np.median(shot_scores), _THRESHOLDS[1])
     weakest = shot_scores[shot_scores >= 0.8 * usual].min()
     return round(float(max(min(usual, weakest - 0.03), _THRESHOLDS[0])), 2)
