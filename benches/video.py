@@ -45,14 +45,14 @@ def made_clip(options: argparse.Namespace, size: tuple[int, int], name: str = "f
     return write_clip(path, frames, **x264)
 
 
-def race(*contenders: Callable[[], object]) -> np.ndarray:
+def race(*contenders: Callable[[], object], frames: int = FRAMES) -> np.ndarray:
     """They take turns. Each one's median, in ms a frame."""
     seconds = np.zeros((_ROUNDS, len(contenders)))
     for turn, (number, contender) in itertools.product(range(_ROUNDS), enumerate(contenders)):
         start = time.perf_counter()
         contender()
         seconds[turn, number] = time.perf_counter() - start
-    return 1000 * np.median(seconds, 0) / FRAMES
+    return 1000 * np.median(seconds, 0) / frames
 
 
 def decode(clip: Path) -> None:
@@ -63,9 +63,9 @@ def decode(clip: Path) -> None:
             pass
 
 
-def detector_alone(detector: hullspot.Detector, clip: Path) -> Callable[[], object]:
+def detector_alone(detector: hullspot.Detector, clip: Path, count: int = FRAMES) -> Callable[[], object]:
     frames = [frame.pixels for frame, _ in itertools.islice(detector.stream(clip), 0, 60, 3)]
-    return lambda: [detector(frames[index % len(frames)]) for index in range(FRAMES)]
+    return lambda: [detector(frames[index % len(frames)]) for index in range(count)]
 
 
 def whole_run(detector: hullspot.Detector, clip: Path, *suffixes: str) -> Callable[[], object]:
@@ -102,8 +102,9 @@ def peer(options: argparse.Namespace) -> None:
 
 
 def lag(options: argparse.Namespace) -> None:
-    clip, detector = made_clip(options, HD, "camera.mp4", **LIKE_A_CAMERA), hullspot.Detector(options.model)
-    frame_ms = race(detector_alone(detector, clip))[0]
+    clip = made_clip(options, HD, "camera.mp4", **LIKE_A_CAMERA)
+    detector = hullspot.Detector(options.model, scale=options.network / HD[0])
+    frame_ms = race(detector_alone(detector, clip, 50), frames=50)[0]
     rows = []
     with Server(options.folder) as server, camera(clip, server.url("mast"), rate=2000 / frame_ms):
         for frame, _ in detector.stream(server.url("mast")):
