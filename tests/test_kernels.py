@@ -1,5 +1,9 @@
 """The kernels' twins, launches and compilation, without a GPU. ctest runs their source under sanitizers."""
 
+import subprocess
+import sys
+from pathlib import Path
+
 import numpy as np
 import pytest
 import torch
@@ -93,3 +97,10 @@ def test_nvrtc_compiles_what_the_launches_name(case, capability, monkeypatch):
         assert symbol in cubin
     with pytest.raises(HullspotError, match="sm_30"):
         compile_kernel(launches[0].source, launches[0].kernel, 30)
+
+
+def test_make_gpu_loads_without_the_packages_that_a_gpu_server_may_lack():
+    absent = ["av", "simplejpeg", "PIL", "rasterio", "yaml", "onnxsim", "safetensors", "huggingface_hub", "openvino"]
+    modules = "benches.gpu.__main__, benches.gpu.kernels, benches.gpu.presets, tests.gpu.test_kernels"
+    program = f"import sys; sys.modules.update(dict.fromkeys({absent})); import {modules}"
+    subprocess.run([sys.executable, "-c", program], cwd=Path(__file__).parents[1], check=True)

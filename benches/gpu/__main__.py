@@ -11,7 +11,9 @@ from hullspot.kernels.driver import find_gpu
 from hullspot.runtime.backends.choice import ENGINE_BACKEND, backend_status
 
 _SECONDS = 470
-_PYTEST = [sys.executable, "-m", "pytest", "-q", "-rs", "-p", "no:cacheprovider", "--confcutdir=tests/gpu"]
+# Without the project's settings and fixtures, which expect an installed package and all of its extras.
+PYTEST_OPTIONS = ["-q", "-rs", "-c", os.devnull, "--rootdir=.", "--confcutdir=tests/gpu", "-p", "no:cacheprovider"]
+_PYTEST = [sys.executable, "-m", "pytest", *PYTEST_OPTIONS]
 _SANITIZER = ["compute-sanitizer", "--error-exitcode=1", "--report-api-errors=no", "--kernel-name", "kns=hullspot"]
 _AGAINST_TWINS = [*_PYTEST, "tests/gpu/test_kernels.py", "-k", "awkward"]
 # PyTorch's allocator hands out parts of large blocks, in which an overrun would go unseen.
