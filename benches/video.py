@@ -123,15 +123,17 @@ def lag(options: argparse.Namespace) -> None:
 
 def memory(options: argparse.Namespace) -> None:
     """The command, fed a small clip over and over, with every kind of output. Each new lap brings new tracks."""
-    size = (192, 108)
+    size = (96, 64)
     lap, found = made_clip(options, size, "lap.ts").read_bytes(), Path(tempfile.mkdtemp(dir=options.folder), "a.jsonl")
     outputs = [part for kind in (".jsonl", ".csv", ".txt", ".mp4") for part in ("-o", found.with_suffix(kind))]
-    command = [sys.executable, "-m", "hullspot", "detect", options.model, "-", "--scale", "1", "--min-score", "0.2"]
+    command = [sys.executable, "-m", "hullspot", "detect", options.model, "-", "--scale", "1", "--min-score", "0.25"]
     laps, megabytes = -(-options.frames // FRAMES), []
     with subprocess.Popen([*command, *outputs], stdin=subprocess.PIPE) as process:
-        for _ in range(laps):
+        for number in range(laps):
             process.stdin.write(lap)
             megabytes.append(psutil.Process(process.pid).memory_info().rss / 2**20)
+            if number % 30 == 10:
+                print(f"{number * FRAMES} frames: {megabytes[-1]:.1f} MB", flush=True)
     warm = megabytes[min(10, laps - 1)]
     with found.open() as lines:
         count = sum(1 for _ in lines)

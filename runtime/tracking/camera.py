@@ -37,7 +37,7 @@ class Camera:
 
 def _thumbnail(raster: Raster) -> np.ndarray:
     extent = raster.extent
-    sides = extent.scaled_size(_THUMBNAIL_PX / max(extent.width, extent.height))
+    sides = extent.scaled_size(min(1, _THUMBNAIL_PX / max(extent.width, extent.height)))
     width, height = (cv2.getOptimalDFTSize(max(side, _SMALLEST_PX) // 2) * 2 for side in sides)
     return cv2.cvtColor(raster.read(extent, width, height), cv2.COLOR_RGB2GRAY)
 
