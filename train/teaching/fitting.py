@@ -14,6 +14,7 @@ from hullspot.train.model.neck import STRIDE
 from hullspot.train.teaching.sampler import TeachingSampler
 
 _BATCHES = 28
+_CORRECTION_WEIGHT = 16.0  # of a cell in a box labelled `background`
 _CLASS_PULL, _HELD_PULL, _BOX_PULL = 1e-3, 1.0, 0.02  # towards the weights that the fit starts from
 Cells = tuple[Tensor, Tensor, Tensor]  # the features, the targets and the weight of each
 
@@ -27,6 +28,11 @@ def fit_head(model: FewShotDetector, sampler: TeachingSampler, held: list[int]) 
             for_classes, for_boxes = model.eval().features(batch.pixels)
             class_cells.append(_class_cells(for_classes, batch, len(model.vectors)))
             box_cells.append(_box_cells(for_boxes, batch, model.head, held))
+        for crops in sampler.correction_crops():
+            batch = make_batch(crops, model.vectors.device)
+            features = model.features(batch.pixels)[0].permute(0, 2, 3, 1)[batch.known & (batch.heat == 0)]
+            weights = torch.full_like(features[:, 0], _CORRECTION_WEIGHT)
+            class_cells.append((features, features.new_zeros(len(features), len(model.vectors)), weights))
         _fit_boxes(model.head, *_joined(box_cells))
     _fit_vectors(model, held, *_joined(class_cells))
 

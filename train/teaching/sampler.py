@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from hullspot.core.sampling import pick, spread_out
+from hullspot.core.sampling import exactly, pick, spread_out
 from hullspot.runtime.tiling import padded
 from hullspot.train.data.colours import degrade, recolour
 from hullspot.train.data.crops import Crop, random_crop
@@ -39,6 +39,12 @@ class TeachingSampler:
 
     def crops(self) -> list[Crop]:
         return [self._crop() for _ in range(self.batch)]
+
+    def correction_crops(self) -> list[list[Crop]]:
+        """Batches of the boxes labelled `background`, turned but otherwise as they are."""
+        corrections = exactly(self._lesson.corrections, 4 * self.batch) if self._lesson.corrections else []
+        crops = [random_crop(*one.place, self.side_px, (0.9, 1.1), self._rng) for one in corrections]
+        return [crops[start : start + self.batch] for start in range(0, len(crops), self.batch)]
 
     def _crop(self) -> Crop:
         rng = self._rng
