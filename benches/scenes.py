@@ -55,31 +55,30 @@ def network_s(model: Path, scene: Path, scale: float | None) -> tuple[float, int
     return time.perf_counter() - start, len(plan.windows)
 
 
-def overhead(model: Path, scenes: dict[str, Path]) -> None:
-    print("| scene | scale | tiles | finds | reading (s) | network (s) | whole (s) | ratio | peak (MB) |")
-    print("|---" * 9 + "|")
-    for scale in (None, 1.0):
-        network, tiles = network_s(model, scenes["plain"], scale)
-        for name in ("deflate", "plain"):
-            reading, (run, finds) = reading_s(scenes[name]), whole(model, scenes[name], scale)
-            print(
-                f"| {name} | {scale or 'as taught'} | {tiles} | {finds} | {reading:.1f} | {network:.1f} "
-                f"| {run.seconds:.1f} | {run.seconds / (reading + network):.2f} | {run.peak_mb:.0f} |",
-                flush=True,
-            )
+def overhead(model: Path, scenes: dict[str, Path], scale: float | None) -> None:
+    network, tiles = network_s(model, scenes["plain"], scale)
+    print(f"{tiles} tiles\n\n| scene | finds | reading (s) | network (s) | whole (s) | ratio | peak (MB) |")
+    print("|---" * 7 + "|")
+    for name in ("deflate", "plain"):
+        reading, (run, finds) = reading_s(scenes[name]), whole(model, scenes[name], scale)
+        print(
+            f"| {name} | {finds} | {reading:.1f} | {network:.1f} "
+            f"| {run.seconds:.1f} | {run.seconds / (reading + network):.2f} | {run.peak_mb:.0f} |",
+            flush=True,
+        )
 
 
-def area(model: Path, scenes: dict[str, Path]) -> None:
-    print("| scene, at scale 1 | finds | whole (s) | peak (MB) |\n|---|---|---|---|")
+def area(model: Path, scenes: dict[str, Path], scale: float | None) -> None:
+    print("| scene | finds | whole (s) | peak (MB) |\n|---|---|---|---|")
     for name in ("plain", "tenfold"):
-        run, finds = whole(model, scenes[name], 1.0)
+        run, finds = whole(model, scenes[name], scale)
         print(f"| {name} | {finds} | {run.seconds:.1f} | {run.peak_mb:.0f} |", flush=True)
 
 
-def cluster(model: Path, scenes: dict[str, Path]) -> None:
+def cluster(model: Path, scenes: dict[str, Path], scale: float | None) -> None:
     results = []
     for options in ((), ("--cluster", "local")):
-        run, finds = whole(model, scenes["deflate"], 1.0, *options)
+        run, finds = whole(model, scenes["deflate"], scale, *options)
         results.append(scenes["deflate"].with_suffix(".geojson").read_bytes())
         print(f"{' '.join(options) or 'one process'}: {run.seconds:.1f} s, {finds} finds")
     print("The outputs are", "the same bytes." if results[0] == results[1] else "NOT the same.")
@@ -110,6 +109,7 @@ def main() -> None:
     parser.add_argument("model", type=Path)
     parser.add_argument("parts", nargs="*", metavar="PART")
     parser.add_argument("--data", type=Path, required=True)
+    parser.add_argument("--scale", type=float, help="in place of the model's; sahi always runs at 1")
     parser.add_argument("--side", type=int, default=SIDE_PX)
     parser.add_argument("--work", type=Path, default=Path("runs/scenes"))
     parser.add_argument("--peers", type=Path, default=Path(".venv-peers/bin/python"))
@@ -131,7 +131,7 @@ def main() -> None:
         if part == "sahi":
             sahi(model, scenes["8-bit"], arguments.peers.absolute())
         else:
-            {"overhead": overhead, "area": area, "cluster": cluster}[part](model, scenes)
+            {"overhead": overhead, "area": area, "cluster": cluster}[part](model, scenes, arguments.scale)
 
 
 if __name__ == "__main__":

@@ -3,7 +3,7 @@
     python -m benches.tile_grid MODEL LABELS --images DIR
 
 The labelled images are laid side by side into one scene. A duplicate is a second find, at the default threshold,
-that lies mostly inside one label's box. It is a seam's if an edge of a tile passes through or near that box.
+that lies mostly inside one label's box. It is a seam's unless one tile gives it by itself.
 """
 
 import argparse
@@ -78,15 +78,16 @@ def main() -> None:
     pixels, labels = mosaic(read_labels(arguments.labels, arguments.images), set(map(class_key, names)))
     raster, boxes = ArrayRaster(pixels), np.array([label.xyxy for label in labels])
     print(f"{pixels.shape[1]} x {pixels.shape[0]} px, {len(labels)} labels\n")
-    print("| shift | AP50 | labels on a seam | duplicates on seams | duplicates elsewhere |\n" + "|---" * 5 + "|")
+    print("| shift | AP50 | labels on a seam | duplicates from seams | duplicates within a tile |\n" + "|---" * 5 + "|")
     for shares in _SHIFTS:
         plan, tally = shifted(every.plan(raster), shares), Tally()
         parts = every.detect_in(raster, plan.windows, plan.scale)
         tally.add(labels, every.merge(plan, parts))
-        found = usual.merge(plan, [part[part.scores >= usual.thresholds[part.class_ids]] for part in parts])
-        extra, crossed = duplicates(found, boxes), on_seams(boxes, plan)
+        parts = [part[part.scores >= usual.thresholds[part.class_ids]] for part in parts]
+        extra = duplicates(usual.merge(plan, parts), boxes)
+        own = np.minimum(extra, np.max([duplicates(part, boxes) for part in parts], 0))
         ap50 = Score.mean(tally.scores().values()).ap50
-        print(f"| {shares} | {ap50:.4f} | {crossed.sum()} | {extra[crossed].sum()} | {extra[~crossed].sum()} |")
+        print(f"| {shares} | {ap50:.4f} | {on_seams(boxes, plan).sum()} | {(extra - own).sum()} | {own.sum()} |")
 
 
 if __name__ == "__main__":

@@ -21,6 +21,7 @@ from hullspot.runtime.tiling import Window
 
 _EDGE_PX, _EDGE_SHARE = 6.0, 0.05  # A box this near a seam (network pixels, plus a share of its size) may be cut.
 _COVERED = 0.5
+_COVERED_IN_VIEW = 0.05  # The other tile saw all of the fragment and more, so any real overlap with its find will do.
 _JOIN_IOU = 0.15  # Low, because the box of a fragment is rough, while hulls that lie abreast share nothing.
 _WEAK = 0.25  # A fragment under this share of another's score neither replaces nor stretches it.
 _INWARDS = np.array([1, 1, -1, -1])
@@ -58,9 +59,10 @@ def _seen_better_elsewhere(found: Detections, views: np.ndarray, cut: np.ndarray
     whole = ~cut[others] & ((others < pieces) | (found.class_ids[others] == found.class_ids[pieces]))
     larger = in_view & (area[others] > area[pieces]) & (found.scores[others] >= _WEAK * found.scores[pieces])
     doubtful = cut[pieces] & (whole | (cut[others] & larger))
-    for piece, other in zip(pieces[doubtful].tolist(), others[doubtful].tolist(), strict=True):
+    shares = np.where(whole & in_view, _COVERED_IN_VIEW, _COVERED)
+    for piece, other, share in zip(*(each[doubtful].tolist() for each in (pieces, others, shares)), strict=True):
         seen = _clip(found.corners[piece], views[piece])
-        covered[piece] |= shared_area(seen, found.corners[other]) > _COVERED * areas(seen)
+        covered[piece] |= shared_area(seen, found.corners[other]) > share * areas(seen)
     return covered
 
 

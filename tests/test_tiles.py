@@ -11,9 +11,10 @@ from hullspot.core.geometry import bounds, corners_of_xyxy, enclosing_rectangle,
 from hullspot.core.metadata import ClassInfo, ModelInfo
 from hullspot.runtime.pipeline import DetectSettings, Pipeline
 from hullspot.runtime.resampling import resample
+from hullspot.runtime.seams import merge_tiles
 from hullspot.runtime.sources.frame import ArrayRaster
-from hullspot.runtime.tiling import overlap_for, plan_windows
-from tests.support import rectangle
+from hullspot.runtime.tiling import Window, overlap_for, plan_windows
+from tests.support import detections, rectangle
 
 
 class ShapeReader:
@@ -134,3 +135,9 @@ def test_strong_reduction_skips_no_pixel():
     stripes = np.zeros((640, 640), np.uint8)
     stripes[:, ::8] = 240
     assert np.abs(resample(stripes, 40, 40).astype(int) - 30).max() <= 1
+
+
+def test_a_sliver_at_a_seam_gives_way_to_the_whole_find_that_it_only_grazes():
+    windows = [Window(0, 0, 500, 500), Window(0, 350, 500, 850)]
+    sliver, whole = detections([rectangle(100, 495, 36, 30)], [0.9]), detections([rectangle(100, 528, 70, 66)], [0.7])
+    assert merge_tiles([sliver, whole], windows, Window(0, 0, 500, 850), 1.0).scores.tolist() == [0.7]

@@ -11,7 +11,7 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
-from distributed import Client, KilledWorker, LocalCluster
+from distributed import Client, Future, KilledWorker, LocalCluster
 
 from hullspot.core.detections import Detections
 from hullspot.core.errors import HullspotError
@@ -82,7 +82,7 @@ class Cluster:
         """Start on a scene. The result waits for each window's finds."""
         place = source if is_url(source) else str(Path(source).absolute())
         visit = os.urandom(8).hex()
-        # Plain lists would be searched for Dask's keys, and tasks' arguments appear in the workers' logs.
+        # A task is a callable without arguments, because arguments, such as a URL, appear in the workers' logs.
         tasks = [
             _Task(self._recipe, place, visit, plan.windows[start : start + WINDOWS_A_TASK], plan.scale)
             for start in range(0, len(plan.windows), WINDOWS_A_TASK)
@@ -92,8 +92,8 @@ class Cluster:
         def results() -> list[Detections]:
             parts = []
             try:
-                for future in with_progress(futures, "tiles") if progress else futures:
-                    if isinstance(result := future.result(), HullspotError):
+                for index in with_progress(range(len(tasks)), "tiles") if progress else range(len(tasks)):
+                    if isinstance(result := self._result(tasks[index], futures[index]), HullspotError):
                         raise result
                     parts += result
             except KilledWorker:
@@ -103,6 +103,13 @@ class Cluster:
             return parts
 
         return results
+
+    def _result(self, task: "_Task", future: Future) -> list[Detections] | HullspotError:
+        """Dask blames every task that waited on a worker that died, so one that it gave up on gets another try."""
+        try:
+            return future.result()
+        except KilledWorker:
+            return self._client.submit(task, key=f"again-{future.key}").result()
 
 
 class _Task:

@@ -31,7 +31,8 @@ _FORMATS = ("JPEG", "PNG", "BMP", "TIFF", "WEBP")
 # Cameras and editors write these quirks into JPEGs whose pixels are whole.
 _HARMLESS = re.compile(r" \d\d? extraneous bytes|Invalid SOS|JFIF|Adobe|bad ICC")
 _MOST_PIXELS = 178_000_000  # Pillow's limit
-_GEO_TAGS = {33550, 33922, 34264, 34735, 42112, 42113, 50844}  # GeoTIFF's, GDAL's and rational polynomials
+_GDAL_METADATA = 42112
+_GEO_TAGS = {33550, 33922, 34264, 34735, _GDAL_METADATA, 42113, 50844}  # GeoTIFF's, GDAL's and rational polynomials
 
 # Pillow would print its complaint about a scene of many bands, which GDAL then reads.
 logging.getLogger("PIL.TiffImagePlugin").addHandler(logging.NullHandler())
@@ -103,9 +104,9 @@ def _is_plain(image: Image.Image, path: Path) -> bool:
             return False
         if bands > 1 and (image.mode not in ("RGB", "RGBA", "LA", "CMYK", "YCbCr") or bands > len(image.getbands())):
             return False
-        # A plain install still reads the pixels of an 8-bit GeoTIFF.
         if not _GEO_TAGS.isdisjoint(tags) or image.width * image.height > _MOST_PIXELS // 4:
-            return not find_spec("rasterio")
+            # A plain install still reads a GeoTIFF whose colours leave no doubt.
+            return not find_spec("rasterio") and bands <= 3 and _GDAL_METADATA not in tags
     return not (_has_crs_beside(path) and find_spec("rasterio"))
 
 
