@@ -11,7 +11,7 @@ from hullspot.runtime.backends.quiet import import_openvino
 SETTLED_AFTER = 24
 _ALONE_AFTER = 16  # calls in a row that met no other
 # Two calls at once, each on half of the cores, do a quarter more than one on all of them.
-_SIDE_BY_SIDE = {"NUM_STREAMS": "2", "ENABLE_CPU_PINNING": False}
+_SIDE_BY_SIDE = {"NUM_STREAMS": "2"}
 
 Compiled = tuple[Any, list[Any]]  # a graph, and its idle requests
 
@@ -23,6 +23,7 @@ class OpenVinoBackend:
         self._options = {
             "INFERENCE_NUM_THREADS": threads or 0,
             "INFERENCE_PRECISION_HINT": "f32",  # The default on some CPUs is bf16, which steps by 4 px near 640.
+            "ENABLE_CPU_PINNING": False,  # A pinned thread cannot make way for a decoder, and holds up the others.
             "CPU_RUNTIME_CACHE_CAPACITY": "200",  # Kernels are kept for each tile size, and would pile up.
         }
         self._any_shape = self._compile(self._model, {})
