@@ -70,7 +70,7 @@ def engine(trt, model, tmp_path_factory):
     path = tmp_path_factory.mktemp("engine") / "ships.engine"
     absent = ["torch", "onnxsim", "safetensors", "onnxruntime", "openvino"]
     program = f"import sys; sys.modules.update(dict.fromkeys({absent})); from hullspot.cli import main; main()"
-    options = ["-o", path, "--tile", "640x384", "--batch", "2"]
+    options = ["-o", path, "--tile", "640x360", "--batch", "2"]
     subprocess.run([sys.executable, "-c", program, "export", model, *options], check=True)
     return path
 
@@ -187,7 +187,7 @@ def test_a_model_that_was_never_checked_needs_images_for_fp16(model, harbours, t
     [
         ("a.onnx", {"precision": "int8"}, "fp16 or fp32"),
         ("a.onnx", {"tile": "big"}, "WIDTHxHEIGHT"),
-        ("a.onnx", {"tile": "1280x720"}, "multiples of 32"),
+        ("a.onnx", {"tile": "1280x64"}, "from 128 to 4096"),
         ("a.onnx", {"batch": 0}, "between 1 and 64"),
         ("a.txt", {}, ".engine or .onnx"),
         ("ships.onnx", {}, "an input"),

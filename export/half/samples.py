@@ -19,7 +19,7 @@ _TILES, _SIDE_PX = 24, 512
 
 def sample_tiles(sources: Sequence[str | os.PathLike[str]], info: ModelInfo) -> np.ndarray:
     """[N, side, side, 3], spread evenly over the images and within each."""
-    images, tiles = _spread(list_sources(map(os.fspath, sources)), _TILES), []
+    images, tiles = _spread(list_sources(os.fspath(source) for source in sources), _TILES), []
     for image in images:
         raster = open_image(image, Reading((), info.bands, info.stretch)).raster
         across, down = (info.scale * zoom for zoom in zoom_to(info.gsd_m, pixel_m(raster, None)))

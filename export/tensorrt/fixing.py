@@ -1,5 +1,7 @@
 """Fixing a graph's input shape, and having it pick its own best cells."""
 
+from typing import Any
+
 import numpy as np
 import onnx
 from onnx import TensorProto, helper
@@ -24,7 +26,7 @@ def add_candidates(graph: onnx.GraphProto, shape: InputShape, classes: int) -> N
     """Add the output that runtime/backends/tensorrt/candidates.py reads."""
     count = min(_CANDIDATES, shape.width * shape.height // _FINEST_STRIDE**2)
 
-    def add(op: str, *inputs: str | list[int], outputs: int = 1, **attributes: object) -> str:
+    def add(op: str, *inputs: str | list[int], outputs: int = 1, **attributes: Any) -> str:
         name = f"/{CANDIDATES_NAME}/{op}_{len(graph.node)}"
         names = [
             one if isinstance(one, str) else add_constant(graph, f"{name}.{place}", np.array(one, np.int64))

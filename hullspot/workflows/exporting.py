@@ -22,7 +22,7 @@ from hullspot.export.tensorrt.graph import engine_graph
 from hullspot.runtime.backends.fixed_shape import InputShape
 from hullspot.runtime.backends.tensorrt.engine_file import EngineInfo, is_engine, sidecar_content, sidecar_of
 from hullspot.runtime.model_file import CHECKSUM_KEY, has_plugins, input_dims, load_model, weights_checksum
-from hullspot.runtime.tiling import TILE_PX
+from hullspot.runtime.tiling import TILE_PX, padded
 
 PathName = str | PathLike[str]
 
@@ -48,12 +48,12 @@ def export_model(
     plugins: bool = False,
     images: PathName | Sequence[PathName] = (),
 ) -> Exported:
-    """Write `output` (.engine or .onnx) for one batch and tile size: a side, or a width and height.
+    """Write `output` (.engine or .onnx) for one batch and tile size: a side, or a width and height, rounded up.
 
     `teach` checked FP16 on the shots. `images` checks it on other pixels as well.
     `plugins` uses our CUDA kernels, where the preset has work for them.
     """
-    source, target, shape = Path(model), Path(output), InputShape(batch, *_tile_size(tile))
+    source, target, shape = Path(model), Path(output), InputShape(batch, *map(padded, _tile_size(tile)))
     if precision not in ("fp16", "fp32"):
         raise HullspotError(f"the precision must be fp16 or fp32, not '{precision}'.")
     files = _output_files(source, target)
@@ -80,7 +80,7 @@ def _tile_size(tile: int | tuple[int, int] | str) -> tuple[int, int]:
     if isinstance(tile, tuple):
         return tile
     if not (sides := re.fullmatch(r"(\d{1,9})(?:\s*[x,]\s*(\d{1,9}))?", str(tile).strip(), re.IGNORECASE)):
-        raise HullspotError(f"the tile must be a side or WIDTHxHEIGHT, such as 640 or 1280x736, not '{tile}'.")
+        raise HullspotError(f"the tile must be a side or WIDTHxHEIGHT, such as 640 or 1280x720, not '{tile}'.")
     return int(sides[1]), int(sides[2] or sides[1])
 
 

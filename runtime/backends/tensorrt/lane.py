@@ -69,7 +69,8 @@ class Lane:
         host = self._hold("cuMemFreeHost", call("cuMemHostAlloc", size, 0))
         device = self._hold("cuMemFree", call("cuMemAlloc", size))
         call("cuMemsetD8Async", device, 0, size, self._stream)
-        return np.frombuffer((ctypes.c_byte * size).from_address(int(host)), dtype).reshape(shape), int(device)
+        pinned = np.ctypeslib.as_array((ctypes.c_byte * size).from_address(int(host)))
+        return pinned.view(dtype).reshape(shape), int(device)
 
     def _capture(self) -> Any:
         # The first run loads modules and compiles the plugins' kernels, which a capture does not allow.
