@@ -32,7 +32,7 @@ class Encoder:
         if self._stream is None:
             self._start(bgr, time_s, duration_s)
         planes = cv2.cvtColor(_fitted(bgr, *self._size), cv2.COLOR_BGR2YUV_I420)
-        picture = av.VideoFrame.from_numpy_buffer(planes, format="yuv420p")
+        picture = av.VideoFrame.from_numpy_buffer(np.asarray(planes, np.uint8), format="yuv420p")
         self._last_tick = max(round((time_s - self._start_s) / _TICK), self._last_tick + 1)
         picture.pts, picture.time_base = self._last_tick, _TICK
         if time_s - self._key_s >= _KEY_EVERY_S:

@@ -50,11 +50,11 @@ def _motion(before: np.ndarray, after: np.ndarray) -> np.ndarray:
     jump = np.column_stack([np.eye(2), shift if peak > _CLEAR_PEAK else (0, 0)])
     points = ((np.indices((_GRID, _GRID)).reshape(2, -1).T + 0.5) / _GRID * (width, height)).astype(np.float32, "C")
     guess = (points + jump[:, 2]).astype(np.float32)
-    moved, found, _ = cv2.calcOpticalFlowPyrLK(
+    moved, status, _ = cv2.calcOpticalFlowPyrLK(
         before, after, points, guess, winSize=(16, 16), maxLevel=1, flags=cv2.OPTFLOW_USE_INITIAL_FLOW
     )
-    found = found.ravel() > 0
-    if found.sum() < _AGREEING:
+    found = np.flatnonzero(status)
+    if len(found) < _AGREEING:
         return jump
     motion, agree = cv2.estimateAffinePartial2D(points[found], moved[found], ransacReprojThreshold=0.5, maxIters=100)
     if motion is None or agree.sum() < _AGREEING or not 1 / _MOST_ZOOM < np.hypot(*motion[0, :2]) < _MOST_ZOOM:

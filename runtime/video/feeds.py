@@ -69,7 +69,8 @@ class Feeds:
         self._started_at = time.monotonic()
         files = [feed for feed in self.all if not feed.source.endless]
         for feeds in (files, *([feed] for feed in self.all if feed.source.endless)):
-            self._lanes.append(lane := deque())
+            lane: Lane = deque()
+            self._lanes.append(lane)
             self._threads.append(Thread(target=self._run, args=(feeds, lane), name="hullspot-decode", daemon=True))
             self._threads[-1].start()
         return self
