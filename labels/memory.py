@@ -29,7 +29,7 @@ def remember(labels: Labels, backgrounds: Sequence[LabelledImage], scale: float)
     shots, negatives = dict(spread_shots(labels, _SHOTS)), defaultdict(list)
     for image, negative in spread_out(labels.negatives(), _NEGATIVES):
         negatives[image].append(negative)
-    patches = []
+    patches: list[dict[str, Any]] = []
     for image in dict.fromkeys([*shots, *negatives]):
         patches += _patches(image, shots.get(image, []), negatives[image], scale)
     for image in spread_out(backgrounds, _BACKGROUNDS):
@@ -75,7 +75,7 @@ def _holds(window: Window, label: Label) -> bool:
 
 def _reaching(labels: Sequence[Label], window: Window) -> list[Label]:
     shared = shared_upright_area(np.array([label.xyxy for label in labels]).reshape(-1, 4), np.array(window.xyxy))
-    return [labels[index] for index in np.flatnonzero(shared)]
+    return [labels[index] for index in np.flatnonzero(shared).tolist()]
 
 
 def _patch(raster: Raster, window: Window, scale: float, labels: list[Label], negatives: list[Label]) -> dict[str, Any]:

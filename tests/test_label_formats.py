@@ -16,6 +16,7 @@ from hullspot import HullspotError
 from hullspot.core.geometry import iou_matrix
 from hullspot.labels.picking import with_classes, with_shots
 from hullspot.labels.reading import read_labels
+from hullspot.runtime.sources.images import survey_image
 from tests.support import edited
 
 SHOTS = {
@@ -319,3 +320,15 @@ def test_real_dota_hrsc_and_dior_files_are_read(data, tmp_path):
     for folder in (data / "formats/dior").iterdir():
         ((_, station),) = read_labels(folder, tmp_path).examples()
         assert (station.name, station.xyxy.tolist()) == ("trainstation", [309, 426, 520, 481])
+
+
+@pytest.mark.parametrize("name", ["antimeridian", "control_points_only", "nodata_collar"])
+def test_a_layer_in_wgs84_lands_on_the_pixels_of_an_awkward_scene(data, tmp_path, name):
+    extent, ground = survey_image(scene := data / f"formats/rasters/{name}.tif")
+    boxes = [Box("ship", share * extent.width, extent.height / 2, 30, 10, 40) for share in (0.01, 0.5, 0.99)]
+    rings = ground.to_crs(np.array([box.corners for box in boxes])).tolist()
+    features = [{"geometry": {"type": "Polygon", "coordinates": [ring]}} for ring in rings]
+    (tmp_path / "ship.geojson").write_text(json.dumps({"type": "FeatureCollection", "features": features}))
+    labels = read_labels(tmp_path / "ship.geojson", scene)
+    assert labels.classes == ("ship",)
+    np.testing.assert_allclose([one.outline for _, one in labels.examples()], [box.corners for box in boxes], atol=0.5)

@@ -10,7 +10,8 @@ from xml.parsers import expat
 from hullspot.core.errors import HullspotError, file_errors
 
 MAX_BYTES = 1 << 30
-Entry, Value = TypeVar("Entry"), TypeVar("Value")
+Entry = TypeVar("Entry")
+Value = TypeVar("Value")
 
 
 def read_json(path: Path) -> Any:

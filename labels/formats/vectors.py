@@ -1,20 +1,23 @@
 """Laying the features of vector layers over scenes."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path, PureWindowsPath
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from hullspot.core.errors import HullspotError, require_extra
+from hullspot.core.geometry import bounds, sizes_of_xyxy
 from hullspot.core.progress import note
 from hullspot.labels.formats import values
 from hullspot.labels.formats.contents import Contents, Sheet
 from hullspot.labels.formats.documents import read_each
 from hullspot.labels.formats.layers import Feature, Layer
 from hullspot.labels.labels import class_key
+from hullspot.runtime.geo.ellipsoid import wrapped
 from hullspot.runtime.sources.folders import list_images
 from hullspot.runtime.sources.images import survey_image
 
@@ -73,7 +76,11 @@ def _class_field(layer: Layer, named: str | None) -> str | None:
 
 
 def _places(layer: Layer, scenes: Sequence[_Scene]) -> list[list[Place]]:
-    """The scenes that each feature overlaps."""
+    """The scenes that each feature overlaps. An index keeps the work in step with features plus scenes."""
+    import shapely
+
+    from hullspot.runtime.geo.ground import reproject
+
     counts = np.array([len(feature.coordinates) // 2 for feature in layer.features])
     points = np.array([value for feature in layer.features for value in feature.coordinates]).reshape(-1, 2)
     if layer.crs == "EPSG:4326" and (np.abs(points) > (360, 90)).any():
@@ -81,14 +88,38 @@ def _places(layer: Layer, scenes: Sequence[_Scene]) -> list[list[Place]]:
             f"the coordinates of {layer.where} are not longitudes and latitudes, and it names no other system. "
             "Export it with its CRS."
         )
-    drawn, starts = np.flatnonzero(counts), np.cumsum(counts) - counts
-    places: list[list[Place]] = [[] for _ in counts]
-    for scene in scenes if len(drawn) else ():
-        pixels = scene.ground.to_pixels(points, layer.crs)
-        low, high = (extreme.reduceat(pixels, starts[drawn]) for extreme in (np.minimum, np.maximum))
-        for index in drawn[((low < scene.sheet.size) & (high > 0) & np.isfinite(high - low)).all(1)]:
-            places[index].append((scene.sheet, pixels[starts[index] :][: counts[index]].copy()))
+    starts, places = np.cumsum(counts) - counts, [list[Place]() for _ in counts]
+    by_system = defaultdict(list)
+    for scene in scenes if len(points) else ():
+        by_system[scene.ground.crs].append(scene)
+    for crs, own in by_system.items():
+        projected = reproject(points, layer.crs, crs)
+        tree = shapely.STRtree(shapely.points(_indexable(projected[np.minimum(starts, len(points) - 1)], crs)))
+        for scene in own:
+            near = [index for index in np.sort(tree.query(shapely.box(*_surroundings(scene)))) if counts[index]]
+            if not near:
+                continue
+            pixels = scene.ground.to_pixels(np.concatenate([projected[starts[i] :][: counts[i]] for i in near]), crs)
+            firsts = np.cumsum(counts[near]) - counts[near]
+            low, high = (extreme.reduceat(pixels, firsts) for extreme in (np.minimum, np.maximum))
+            for at in np.flatnonzero(
+                ((low < scene.sheet.size) & (high > 0) & (low > -np.inf) & (high < np.inf)).all(1)
+            ):
+                places[near[at]].append((scene.sheet, pixels[firsts[at] :][: counts[near[at]]].copy()))
     return places
+
+
+def _surroundings(scene: _Scene) -> np.ndarray:
+    """Bounds in its own system that hold the first point of any feature on it, up to one as large as the scene."""
+    grid = np.mgrid[0:1:5j, 0:1:5j].reshape(2, -1).T * scene.sheet.size
+    xyxy = bounds(scene.ground.to_crs(grid, scene.ground.crs))
+    return xyxy + np.array([-1, -1, 1, 1]) * sizes_of_xyxy(xyxy).max()
+
+
+def _indexable(points: np.ndarray, crs: Any) -> np.ndarray:
+    """Longitudes from -180 to 180, as a scene gives its own. A point with no place goes far away."""
+    points = np.where(np.isfinite(points), points, 1e30)
+    return np.column_stack([wrapped(points[:, 0], 0.0), points[:, 1]]) if crs.is_geographic else points
 
 
 def _add(layer: Layer, class_field: str | None, entry: tuple[Feature, list[Place]]) -> None:

@@ -100,7 +100,7 @@ class _LabelMeWriter:
         if str(path).casefold() in self._taken:
             path = picture.with_name(f"{picture.name}.json")
         self._taken.add(str(path).casefold())
-        shapes = [
+        shapes: list[dict[str, Any]] = [
             {
                 "label": found.classes[class_id],
                 "points": corners or [box[:2], box[2:]],

@@ -62,6 +62,6 @@ def _parts(raster: Raster, objects: Objects, negative: Label, scale: float) -> I
         drawn = corners_of_xyxy(negative.xyxy) if negative.outline is None else negative.outline
         corners = cv2.convexHull(drawn.astype(np.float32))[:, 0] @ matrix[:, :2].T + matrix[:, 2]
         fill(known, corners, 1)
-        known = cv2.dilate(known, np.ones((2 * _RIM_PX + 1,) * 2, np.uint8))
+        grown = cv2.dilate(known, np.ones((2 * _RIM_PX + 1,) * 2, np.uint8))
         shape = Objects.single(0, negative.xyxy, negative.outline) if counts.prod() == 1 else Objects.single(0, part)
-        yield Correction(Scene(scene.pixels, scene.objects, known), shape.moved(matrix))
+        yield Correction(Scene(scene.pixels, scene.objects, grown), shape.moved(matrix))
