@@ -35,6 +35,9 @@ elseif(HULLSPOT_SIMULATE)
     target_compile_options(runner_${sanitizer} PRIVATE -g1 -fno-strict-aliasing ${${sanitizer}_flags})
     target_link_options(runner_${sanitizer} PRIVATE ${${sanitizer}_flags})
     target_link_libraries(runner_${sanitizer} Threads::Threads)
+    add_test(NAME planted_fault_${sanitizer} COMMAND runner_${sanitizer} ${sanitizer})
+    set_tests_properties(
+      planted_fault_${sanitizer} PROPERTIES PASS_REGULAR_EXPRESSION "data race;out of bounds;buffer-overflow")
     foreach(kernel correlate correlate_with_head assign_vertices)
       add_test(
         NAME ${kernel}_${sanitizer}

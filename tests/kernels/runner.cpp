@@ -24,8 +24,17 @@ struct Tensor {
   void write() { std::fwrite(address(), 1, memory.size() - offset, stdout); }
 };
 
+// A missing barrier and an overrun of shared memory, to show that the sanitizers see such faults here.
+__global__ void faulty(int reach) {
+  __shared__ volatile int values[hullspot::THREADS];
+  __syncthreads();
+  values[threadIdx.x] = 1;
+  values[(threadIdx.x + 1) % hullspot::THREADS + reach] = 2;
+}
+
 int main(int count, char** arguments) {
   const std::string name = arguments[1];
+  if (name == "thread" || name == "address") return launch(faulty, nullptr, int{name == "address"});
   const auto number = [&](int index) { return index < count ? std::atoi(arguments[index]) : 0; };
   const int half = number(2), skipped = number(3), batch = number(4), channels = number(5), height = number(6);
   const int width = number(7), classes = number(8), side = number(9), outputs = number(10), area = height * width;

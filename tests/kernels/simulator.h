@@ -21,9 +21,11 @@ struct Index {
 };
 static thread_local Index threadIdx, blockIdx;
 static const Index gridDim = {2};  // so few that a block takes several items
-static pthread_barrier_t barrier;
+// Two, used in turn. With one, ThreadSanitizer takes a thread that wakes late to have waited for the next round too.
+static pthread_barrier_t barriers[2];
+static thread_local unsigned rounds;
 
-static void __syncthreads() { pthread_barrier_wait(&barrier); }
+static void __syncthreads() { pthread_barrier_wait(&barriers[rounds++ % 2]); }
 
 static float half_to_float(unsigned short bits) {
   _Float16 value;
@@ -40,7 +42,7 @@ static unsigned short float_to_half(float value) {
 
 template <typename Kernel>
 static void simulate(unsigned count, Kernel kernel) {
-  pthread_barrier_init(&barrier, nullptr, count);
+  for (pthread_barrier_t& barrier : barriers) pthread_barrier_init(&barrier, nullptr, count);
   std::vector<std::thread> threads;
   for (unsigned thread = 0; thread < count; ++thread)
     threads.emplace_back([=] {
@@ -51,5 +53,5 @@ static void simulate(unsigned count, Kernel kernel) {
       }
     });
   for (std::thread& thread : threads) thread.join();
-  pthread_barrier_destroy(&barrier);
+  for (pthread_barrier_t& barrier : barriers) pthread_barrier_destroy(&barrier);
 }
