@@ -172,3 +172,10 @@ def test_a_server_that_refuses_the_publisher_costs_no_other_output(model, server
     assert (result.exit_code, len(json_lines(result.stdout))) == (1, 20)
     assert "nothing was published" in result.stderr
     assert "wrong-9Xk" not in result.stderr
+
+
+def test_a_silent_server_does_not_hold_up_the_run(model, clip):
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        result = detect(model, clip, "-o", "-", "-o", f"rtsp://127.0.0.1:{silent.getsockname()[1]}/annotated")
+    assert (result.exit_code, len(json_lines(result.stdout))) == (1, 20)
+    assert "nothing was published" in result.stderr

@@ -1,10 +1,12 @@
 """The annotated video, published to an RTSP server."""
 
+import socket
 import time
 from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager
 from threading import Condition, Event, Thread
+from urllib.parse import urlsplit
 
 import av
 
@@ -71,6 +73,8 @@ class _Publisher:
                 return self._publish()
             except av.FFmpegError as error:
                 self.cause = reason(error)
+            except (OSError, ValueError) as error:
+                self.cause = getattr(error, "strerror", None) or str(error)
             if self.sent > sent:
                 back_off, warned = BackOff(), False
             if not warned:
@@ -80,6 +84,7 @@ class _Publisher:
                 return None
 
     def _publish(self) -> None:
+        _greet(self._name)
         with av.open(self._output.target, "w", format="rtsp", container_options=_OPTIONS) as container:
             encoder = Encoder(container)
             while True:
@@ -90,3 +95,12 @@ class _Publisher:
                     frame, found = self._waiting.popleft()
                 annotate(encoder, frame, found, self._output.info)
                 self.sent += 1
+
+
+def _greet(url: str) -> None:
+    """Wait for the server to answer. PyAV 17 holds the GIL while it connects, so a silent one would stop the run."""
+    if not (parts := urlsplit(url)).hostname:
+        raise ValueError("it names no server")
+    with socket.create_connection((parts.hostname, parts.port or 554), SILENCE_S) as connection:
+        connection.sendall(b"OPTIONS * RTSP/1.0\r\nCSeq: 1\r\n\r\n")
+        connection.recv(4096)
