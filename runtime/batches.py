@@ -1,6 +1,5 @@
 """A detector run over many files, in which one bad file costs only itself."""
 
-import os
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -44,7 +43,7 @@ class NothingReadError(HullspotError):
 
 def detect_files(detector: Detector, model: Path, sources: Sequence[str | Path], targets: Sequence[str]) -> Summary:
     summary = Summary()
-    run_batch(detector, list_sources(map(os.fspath, sources), summary.fail), targets, summary)
+    run_batch(detector, list_sources(map(str, sources), summary.fail), targets, summary)
     return summary
 
 

@@ -101,7 +101,8 @@ class Journal:
                     f"the run recorded in {self._path} had {what}{was}, so this one cannot go on from it. "
                     "Use the same, or choose new outputs."
                 )
-        marks, torn = [], False
+        marks: list[int] = []
+        torn = False
         for entry in entries:
             self._unfinished.update([entry["begun"]] if "begun" in entry else [])
             self._unfinished.subtract([entry["released"]] if "released" in entry else [])

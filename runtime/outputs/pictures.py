@@ -60,7 +60,7 @@ class _PictureWriter:
 def paths_in(folder: Path, sources: Sequence[str]) -> dict[str, Path]:
     """The sources' own tree of names, from their common folder down. No two pictures share a name."""
     places = [Path(os.path.normpath(_as_path(source).absolute())) for source in sources]
-    root = os.path.commonpath([place.parent for place in places] or ["."])
+    root = os.path.commonpath([place.parent for place in places] or [Path()])
     paths, taken = {}, set()
     for source, place in zip(sources, places, strict=True):
         wanted = folder / place.relative_to(root)

@@ -34,7 +34,7 @@ class Stack:
     def read(self, window: Window, width: int, height: int) -> tuple[list[np.ndarray], np.ndarray | None]:
         """Each band [height, width], and a mask of the pixels that hold data, or None if all do."""
         with self._lock, gdal_calls(self._source, self._cache_bytes):
-            planes = {}
+            planes: dict[Band, np.ndarray] = {}
             for place, dataset in self._files.items():
                 bands = [band for band in dict.fromkeys(self._bands) if band.place == place]
                 # Bands that lie interleaved are decoded once only if they are read in one call.
