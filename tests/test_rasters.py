@@ -128,6 +128,11 @@ def test_open_sea_stays_calm_and_its_ships_are_found(detector, tmp_path):
     assert_finds(PORT.ships[3:], detector(write_scene(tmp_path / "ships.tif", deep(pixels))))
 
 
+def test_specks_of_nodata_all_over_a_sea_leave_it_calm(tmp_path):
+    values = deep(sea(300)) * (np.random.default_rng(0).random((300, 300, 1)) > 0.05)
+    assert pixels_of(write_scene(tmp_path / "a.tif", values, nodata=0)).std((0, 1)).max() < 10
+
+
 def test_bright_cloud_over_half_the_scene_does_not_black_ships_out(detector, reference, tmp_path):
     billows = cv2.resize(np.random.default_rng(0).normal(9000, 900, (9, 9)), (640, 640), interpolation=cv2.INTER_CUBIC)
     cloud = np.dstack([billows] * 3) + deep(sea(640), 8, 0)

@@ -108,7 +108,7 @@ class _Layer:
             with warnings.catch_warnings():
                 warnings.simplefilter("ignore")
                 facts, _, shapes, _ = pyogrio.raw.read(self._path, self._name, columns=[], force_2d=True, **options)
-            return facts["crs"], _parts(shapely.from_wkb(shapes, on_invalid="fix"))
+            return facts["crs"], _parts(shapely.from_wkb(shapes))
         except (DataSourceError, DataLayerError, shapely.errors.GEOSException) as error:
             raise HullspotError(f"cannot read the area {self._path}: it is damaged ({error}).") from error
 

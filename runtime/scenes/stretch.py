@@ -70,11 +70,11 @@ def _cells_of(values: np.ndarray) -> np.ndarray:
 
 
 def _usable_cells(values: np.ndarray, valid: np.ndarray | None) -> np.ndarray:
-    """Those without gaps, and not flat, as an unmarked collar or a saturated cloud is."""
+    """Those with few gaps, and not flat, as an unmarked collar or a saturated cloud is."""
     cells = _cells_of(values)
     usable = (np.ptp(cells, axis=2) > 0).any(0)
     if valid is not None:
-        usable &= _cells_of(valid[None])[0].all(1)
+        usable &= _cells_of(valid[None])[0].mean(1) > 0.8
     return cells[:, usable]
 
 
