@@ -71,8 +71,8 @@ class LabelledImage:
         return raster
 
     def describe(self, label: Label) -> str:
-        x, y, right, bottom = label.xyxy
-        return f"the {right - x:g} x {bottom - y:g} px '{label.name}' box at ({x:g}, {y:g}) in {self.path}"
+        x, y, width, height = np.round([*label.xyxy[:2], *(label.xyxy[2:] - label.xyxy[:2])], 1)
+        return f"the {width:g} x {height:g} px '{label.name}' box at ({x:g}, {y:g}) in {self.path}"
 
 
 @dataclass(frozen=True)
