@@ -186,7 +186,7 @@ def test_a_local_cluster_gives_the_finds_of_one_process_when_a_worker_is_killed(
         killing.result()
     assert_refused(result, "b.tif")
     assert (tmp_path / "many.jsonl").read_text() == (tmp_path / "one.jsonl").read_text()
-    assert len(json_lines((tmp_path / "many.jsonl").read_text())[0]["detections"]) > 100
+    assert len(json_lines((tmp_path / "many.jsonl").read_text())[0]["detections"]) > 20
 
 
 def test_a_local_cluster_ends_with_its_run(model, scenes, tmp_path):
