@@ -17,6 +17,7 @@ from hullspot.core.geometry import bounds
 from hullspot.demo.harbour import Harbour
 
 VIEW = (384, 288)
+PATIENCE_S = 120  # Only a test that fails waits so long, on however busy a machine.
 
 
 @cache
@@ -58,8 +59,8 @@ def running(*arguments, **options):
             process.kill()
 
 
-def wait_for(condition, seconds=40):
-    deadline = time.monotonic() + seconds
+def wait_for(condition):
+    deadline = time.monotonic() + PATIENCE_S
     while not condition():
         assert time.monotonic() < deadline, "it never happened"
         time.sleep(0.03)

@@ -11,6 +11,7 @@ import subprocess
 import threading
 from fractions import Fraction
 from pathlib import Path
+from types import SimpleNamespace
 
 import av
 import cv2
@@ -25,8 +26,20 @@ import hullspot
 from benches.clips import LIKE_A_CAMERA, write_clip
 from benches.tracking import accumulate, score
 from hullspot import HullspotError
+from hullspot.runtime.outputs.recording import open_mp4
 from hullspot.runtime.video.clock import Clock
-from tests.footage import VIEW, detect, difference, flight, length_of, lines_in, pictures_in, running, wait_for
+from tests.footage import (
+    PATIENCE_S,
+    VIEW,
+    detect,
+    difference,
+    flight,
+    length_of,
+    lines_in,
+    pictures_in,
+    running,
+    wait_for,
+)
 from tests.support import json_lines
 
 
@@ -197,13 +210,39 @@ def test_a_corrupt_packet_costs_its_frames_and_not_the_run(model, tmp_path, dama
     assert (result.exit_code, "damaged" in result.stderr) == (0, True)
 
 
-@pytest.mark.parametrize(("name", "options"), [("a.mp4", {"movflags": "faststart"}), ("a.mkv", {})])
-def test_a_file_that_is_cut_short_gives_its_frames_and_is_named(model, tmp_path, name, options):
-    source = encode(tmp_path / name, flight()[0], "mjpeg", None, "yuvj420p", **options)
+@pytest.mark.parametrize("name", ["a.mp4", "a.mkv", "a.avi", "timecode.mov"])
+def test_a_file_that_is_cut_short_gives_its_frames_and_is_named(model, tmp_path, name):
+    def stamp(_, stream):
+        stream.metadata.update({"timecode": "01:00:00:00"} if "timecode" in name else {})
+
+    options = {"movflags": "faststart"} if name.endswith((".mp4", ".mov")) else {}
+    source = encode(tmp_path / name, flight()[0], "mjpeg", None, "yuvj420p", stamp, **options)
     source.write_bytes(source.read_bytes()[: source.stat().st_size * 3 // 4])
     result = detect(model, source)
     assert (result.exit_code, f"{name} is cut short" in result.stderr) == (1, True)
     assert 15 < len(json_lines(result.stdout)) < 30
+
+
+def test_an_avi_that_was_written_to_a_pipe_is_whole(detector):
+    with Path("a.avi").open("wb") as file, av.open(SimpleNamespace(write=file.write), "w", "avi") as container:
+        stream = container.add_stream("mpeg4", 25)
+        container.mux([*stream.encode(av.VideoFrame.from_ndarray(flight()[0][0], format="rgb24")), *stream.encode()])
+    assert len(list(detector.stream("a.avi"))) == 1
+
+
+def test_joined_recordings_may_differ_in_their_packet_ids(detector, tmp_path):
+    # The second starts after the 5 s in which FFmpeg looks for streams.
+    first = encode(tmp_path / "1.ts", flight()[0][:12], times=list(range(12)))
+    second = encode(tmp_path / "2.ts", flight()[0][:4], mpegts_start_pid="400")
+    (tmp_path / "both.ts").write_bytes(first.read_bytes() + second.read_bytes())
+    assert len(list(detector.stream("both.ts"))) == 16
+
+
+def test_a_recording_plays_on_after_a_night_without_frames(tmp_path):
+    with open_mp4(tmp_path / "a.mp4") as encoder:
+        for time_s in (5, 5.04, 30_000, 30_000.04, 30_001):
+            encoder.write(flight()[0][0], time_s, 0.04)
+    assert [picture.time for picture in pictures_in("a.mp4")] == pytest.approx([0, 0.04, 3600.04, 3600.08, 3601.04])
 
 
 def test_bad_files_cost_only_themselves(model, clip, tmp_path):
@@ -216,11 +255,12 @@ def test_bad_files_cost_only_themselves(model, clip, tmp_path):
         sound = av.AudioFrame.from_ndarray(np.zeros((1, 800), np.int16), format="s16", layout="mono")
         sound.sample_rate = 8000
         container.mux(stream.encode(sound))
-    bad = ["empty.mp4", "no index.mp4", "words.avi", "huge.y4m", "sound.mkv", "gone.mp4"]
+    write_clip(tmp_path / "ycgco.mp4", flight()[0][:1], **{"x264-params": "colormatrix=YCgCo"})
+    bad = ["empty.mp4", "no index.mp4", "words.avi", "huge.y4m", "sound.mkv", "ycgco.mp4", "gone.mp4"]
     result = detect(model, *bad, clip)
     assert (result.exit_code, len(json_lines(result.stdout))) == (1, 30)
     errors = [line for line in result.stderr.splitlines() if line.startswith("error:")]
-    assert [name in line for name, line in zip(bad, errors, strict=True)] == [True] * 6
+    assert [name in line for name, line in zip(bad, errors, strict=True)] == [True] * 7
     (tmp_path / "a.jsonl").write_text("earlier")
     assert detect(model, "empty.mp4", "-o", "a.jsonl", "-o", "a.mp4").exit_code == 1
     assert ([path.name for path in tmp_path.glob("a*")], (tmp_path / "a.jsonl").read_text()) == (["a.jsonl"], "earlier")
@@ -305,7 +345,7 @@ def test_an_interrupted_file_keeps_what_it_has_and_what_was_there(model, tmp_pat
     with running(model, "long.ts", "-o", "a.jsonl", "-o", "a.mp4") as process:
         wait_for(lambda: lines_in(tmp_path / "a-2.jsonl") > 5)
         process.send_signal(sent)
-        assert process.wait(10) == 128 + sent
+        assert process.wait(PATIENCE_S) == 128 + sent
         assert "a-2.jsonl holds the frames so far" in process.stderr.read()
     assert (tmp_path / "a.jsonl").read_text() == "earlier"
     assert 0 <= len(json_lines((tmp_path / "a-2.jsonl").read_text())) - len(pictures_in("a.mp4")) <= 1
@@ -324,12 +364,12 @@ def test_a_full_disk_gets_a_clear_error(model, clip, tmp_path, name):
 
 
 def test_leaving_the_loop_releases_the_file_and_the_threads(detector, clip):
-    threads = threading.active_count()
+    threads = set(threading.enumerate())
     for _ in detector.stream(clip):
         assert str(clip) in [file.path for file in psutil.Process().open_files()]
         break
+    wait_for(lambda: set(threading.enumerate()) <= threads)
     assert str(clip) not in [file.path for file in psutil.Process().open_files()]
-    assert threading.active_count() == threads
 
 
 def test_arrays_are_tracked_even_from_one_buffer(detector, clip):

@@ -12,6 +12,7 @@ from hullspot.runtime.resampling import resample
 _TICK = Fraction(1, 90_000)
 _KEY_EVERY_S = 2.0
 _USUAL_STEP_S = 1 / 30
+_LONGEST_GAP_S = 3600.0  # MP4 cannot hold one of 2 ** 31 ticks, and its muxer then crushes all later frames together.
 # Without look-ahead each frame is written at once, so a run that is killed loses none inside the encoder.
 _X264 = {"preset": "ultrafast", "tune": "zerolatency", "crf": "23"}
 _BT601, _LIMITED_RANGE = 6, 1  # what OpenCV converts to
@@ -33,6 +34,7 @@ class Encoder:
             self._start(bgr, time_s, duration_s)
         planes = cv2.cvtColor(_fitted(bgr, *self._size), cv2.COLOR_BGR2YUV_I420)
         picture = av.VideoFrame.from_numpy_buffer(np.asarray(planes, np.uint8), format="yuv420p")
+        self._start_s = max(self._start_s, time_s - float(self._last_tick * _TICK) - _LONGEST_GAP_S)
         self._last_tick = max(round((time_s - self._start_s) / _TICK), self._last_tick + 1)
         picture.pts, picture.time_base = self._last_tick, _TICK
         if time_s - self._key_s >= _KEY_EVERY_S:

@@ -19,7 +19,10 @@ _MISSING_S = 0.2  # of the length that a file states
 _STATED_LENGTHS = ("mov", "matroska", "avi")  # Other containers' lengths are guesses.
 # Before version 19, PyAV refuses a file whose title is not UTF-8.
 _ANY_TITLE: dict[str, Any] = {"metadata_errors": "replace"} if int(av.__version__.split(".")[0]) < 19 else {}
-_LIMITS = {"max_pixels": str(MAX_PIXELS)}
+_UNKNOWN_FRAMES = 1 << 30  # what an AVI states if it was written to a pipe
+_MATRICES = (0, 1, 2, 3, 4, 5, 6, 7, 9)  # of H.273, which FFmpeg converts to RGB
+# In MPEG-TS, a joined recording or a restarted sender may carry the video under another packet id.
+_OPTIONS = {"max_pixels": str(MAX_PIXELS), "merge_pmt_versions": "1"}
 _LIVE_OPTIONS = {"analyzeduration": "500000", "fpsprobesize": "0"}
 _RTSP_OPTIONS = {"rtsp_transport": "tcp", "allowed_media_types": "video"}
 _UDP_OPTIONS = {"overrun_nonfatal": "1", "buffer_size": str(4 << 20)}
@@ -45,7 +48,7 @@ class Decoder:
         # A thread for each frame holds frames back.
         codec.thread_type = "SLICE" if source.endless else "AUTO"
         self.step_s = 1 / float(stream.guessed_rate or stream.average_rate or 25)
-        self.length_s = container.duration / av.time_base if container.duration and not self.live else None
+        self.length_s = None if self.live else _length_s(container, stream)
         self._unstamped = container.format.name == "avi"  # It stamps only the order of decoding.
         starts = stream.start_time is not None and not (self.live or self._unstamped)
         self.start_s = float(stream.start_time * stream.time_base) if starts else None
@@ -60,7 +63,8 @@ class Decoder:
                 # FFmpeg's own time-out misses a stream of which only the sound or the telemetry goes on.
                 if self.live and self._source.kind is Kind.NETWORK and time.monotonic() - heard > SILENCE_S:
                     raise av.error.ExitError(0, "no video")
-                if (stamp := packet.dts if packet.pts is None else packet.pts) is not None:
+                stamp = packet.dts if packet.pts is None else packet.pts
+                if stamp is not None and packet.stream.type != "data":  # A timecode's one packet spans the whole file.
                     end_s = max(end_s, float((stamp + (packet.duration or 0)) * packet.time_base))
                 if packet.stream is self._stream and packet.size:
                     yield from self._decode(packet)
@@ -79,6 +83,8 @@ class Decoder:
             return []
         self.damaged += sum(picture.is_corrupt for picture in pictures)
         for picture in pictures:
+            if picture.colorspace not in _MATRICES:
+                raise HullspotError(f"{self._source.name} has an unusual colour matrix. Convert it to BT.709.")
             picture.time_base = self._stream.time_base  # Those that are flushed out come without one.
             if self._unstamped:
                 picture.pts = picture.dts
@@ -92,9 +98,18 @@ class Decoder:
             )
 
 
+def _length_s(container: Any, stream: Any) -> float | None:
+    """The length that a file states for its video."""
+    if container.format.name == "avi":  # FFmpeg shrinks its duration with the file.
+        return float(stream.frames * stream.time_base) if stream.frames < _UNKNOWN_FRAMES else None
+    if container.format.name.startswith("mov") and stream.duration:
+        return float(stream.duration * stream.time_base)
+    return container.duration / av.time_base if container.duration else None
+
+
 @contextmanager
 def open_decoder(source: Source) -> Iterator[Decoder]:
-    address, options = source.address, _LIMITS | (_LIVE_OPTIONS if source.endless else {})
+    address, options = source.address, _OPTIONS | (_LIVE_OPTIONS if source.endless else {})
     how: dict[str, Any] = {}
     if source.kind is Kind.NETWORK:
         address = source.scheme + address[len(source.scheme) :]
