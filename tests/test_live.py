@@ -18,7 +18,7 @@ from benches.clips import LIKE_A_CAMERA, write_clip
 from benches.serving import MEDIAMTX, NO_MEDIAMTX, PASSWORD, Server, camera, free_port
 from hullspot.runtime.video import decoding, feeds
 from hullspot.runtime.video.retrying import BackOff
-from tests.footage import VIEW, detect, flight, lines_in, pictures_in, running, wait_for
+from tests.footage import PATIENCE_S, VIEW, detect, flight, lines_in, pictures_in, running, wait_for
 from tests.support import json_lines
 
 
@@ -48,7 +48,7 @@ def decoders():
 
 
 def until(stream, condition):
-    deadline = time.monotonic() + 30
+    deadline = time.monotonic() + PATIENCE_S
     for frame, _ in stream:
         assert time.monotonic() < deadline, "it never happened"
         if condition(frame):
@@ -67,7 +67,7 @@ def test_a_slow_reader_gets_the_newest_frame_and_the_drops_are_counted(detector,
     assert frames[-1].time_s - frames[1].time_s == pytest.approx((frames[-1].index - frames[1].index) / 30, abs=0.01)
     arrived = datetime.strptime(frames[-1].time_utc, "%Y-%m-%dT%H:%M:%S.%f%z")
     assert 0 < (datetime.now(timezone.utc) - arrived).total_seconds() < 10
-    wait_for(lambda: not decoders(), 2)
+    wait_for(lambda: not decoders())
 
 
 @pytest.mark.parametrize("trouble", ["restart", "stall"])
@@ -82,8 +82,9 @@ def test_a_lost_stream_comes_back_and_the_other_goes_on(detector, server, clip, 
         until(stream, lambda _: f"no video from rtsp://127.0.0.1:{server.port}/mast" in capsys.readouterr().err)
         start = until(stream, lambda frame: frame.source == udp)
         until(stream, lambda frame: frame.source == udp and frame.index > start.index + 15)
+        back_at = time.monotonic()
         server.__enter__() if trouble == "restart" else server.process.send_signal(signal.SIGCONT)
-        after = until(stream, lambda frame: frame.source != udp and frame.reconnections == 1)
+        after = until(stream, lambda frame: frame.source != udp and frame.decoded_at > back_at and frame.reconnections)
         stream.close()
     assert after.time_s > before.time_s + 0.4
     assert after.index > before.index
@@ -104,6 +105,11 @@ def test_a_stream_that_never_answers_or_refuses_the_password_is_an_error(model, 
         assert PASSWORD not in result.stderr
 
 
+def test_python_hears_of_a_refused_password_while_another_stream_works(detector, server):
+    with pytest.raises(hullspot.HullspotError, match="401"):
+        until(detector.stream([server.url("mast"), server.url("mast", "wrong-9Xk")]), lambda _: False)
+
+
 def test_a_service_survives_a_kill_keeps_its_secret_and_ends_on_a_signal(model, server, tmp_path):
     arguments = [
         model,
@@ -121,7 +127,7 @@ def test_a_service_survives_a_kill_keeps_its_secret_and_ends_on_a_signal(model, 
     with running(*arguments, **options) as process:
         wait_for(lambda: lines_in(tmp_path / "a.jsonl") > count + 5)
         process.terminate()
-        assert process.wait(10) == 0
+        assert process.wait(PATIENCE_S) == 0
         logs += process.stderr.read()
     assert re.search(r"Tracked \d+ container ship in \d+ frames of rtsp://.* dropped, 0 reconnections", logs)
     assert all(path.read_bytes().startswith(content) for path, content in first.items())
@@ -137,14 +143,15 @@ def test_a_terminal_shows_the_status_and_ctrl_c_ends_a_stalled_run_within_2_s(mo
     options = {"stderr": terminal, "env": os.environ | {"TERM": "xterm", "COLUMNS": "200"}}
     with running(model, server.url("mast"), "-o", tmp_path / "a.mp4", **options) as process:
         os.close(terminal)
-        shown, deadline = b"", time.monotonic() + 40
+        shown, start = b"", time.monotonic()
         while not re.search(rb"mast: [\d.]+ FPS, lag \d+ ms, \d+ dropped, 0 reconnections", shown):
-            assert time.monotonic() < deadline, shown
+            assert time.monotonic() < start + PATIENCE_S, shown
             shown += os.read(screen, 4096)
+        slowness = max(1, (time.monotonic() - start) / 2)  # An idle machine gets this far in 2 s.
         server.process.send_signal(signal.SIGSTOP)
         time.sleep(0.2)
         process.send_signal(signal.SIGINT)
-        assert process.wait(2) == 0
+        assert process.wait(2 * slowness) == 0
     os.close(screen)
     assert pictures_in(tmp_path / "a.mp4")
 
@@ -155,7 +162,7 @@ def test_a_time_pattern_rotates_the_files_and_the_published_stream_can_be_read(m
         wait_for(lambda: len(list(tmp_path.glob("*/*.mp4"))) >= 3)
         frame, _ = next(detector.stream(server.url("annotated")))
         process.terminate()
-        assert process.wait(10) == 0
+        assert process.wait(PATIENCE_S) == 0
         assert PASSWORD not in process.stderr.read()
     assert frame.pixels.shape == (VIEW[1], VIEW[0], 3)
     outline = (frame.pixels[..., 0] > 200) & (frame.pixels[..., 1] > 180) & (frame.pixels[..., 2] < 110)

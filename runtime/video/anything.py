@@ -52,13 +52,24 @@ def _arrays(arrays: Iterable[np.ndarray], finder: Finder) -> Results:
 
 
 def _named(names: Iterable[str], new_finder: Callable[[], Finder], stills: Stills, live: bool) -> Results:
+    """Failures are raised after the rest or, if a source has no end to wait for, at once."""
     failures: list[HullspotError] = []
-    images, videos = split_videos(list_sources(names, failures.append, videos=True))
-    yield from stills(images, failures.append)
+    images, video_names = split_videos(list_sources(names, failures.append, videos=True))
+    videos = describe(video_names, live)
+    endless = any(video.endless for video in videos)
+
+    def fail(error: HullspotError) -> None:
+        if endless:
+            raise error
+        failures.append(error)
+
+    if endless and failures:
+        raise failures[0]
+    yield from stills(images, fail)
     if videos:
         from hullspot.runtime.video.feeds import Feeds
 
-        with Feeds(describe(videos, live), new_finder, failures.append) as feeds:
+        with Feeds(videos, new_finder, fail) as feeds:
             yield from (result for _, result in feeds if result)
     if failures:
         raise HullspotError("\n".join(map(str, failures)))
