@@ -6,6 +6,8 @@ import subprocess
 import sys
 import time
 
+import torch
+
 from hullspot.core.errors import HullspotError
 from hullspot.kernels.driver import find_gpu
 from hullspot.runtime.backends.choice import ENGINE_BACKEND, backend_status
@@ -51,6 +53,8 @@ def main() -> None:
         print(find_gpu())
     except HullspotError as error:
         sys.exit(f"error: {error}\n`make test` checks all that needs no GPU.")
+    if not torch.cuda.is_available():  # The tests would all be skipped, and seem to pass.
+        sys.exit(f"error: PyTorch {torch.__version__} cannot use this GPU. Name a Python whose PyTorch can: PYTHON=...")
     has_tensorrt, detail = backend_status(ENGINE_BACKEND)
     outcomes = {}
     for name, (command, environment) in (_STEPS | (_TENSORRT_STEPS if has_tensorrt else {})).items():

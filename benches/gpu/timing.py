@@ -39,4 +39,4 @@ def graph_ms(work: Callable[[], object]) -> float:
 def bytes_per_ms() -> float:
     """The bandwidth of a copy far larger than any cache, counting what is read and what is written."""
     source, target = (torch.zeros(2**29, dtype=torch.uint8, device="cuda") for _ in range(2))
-    return 2 * source.nbytes / graph_ms(lambda: target.copy_(source))
+    return 2 * source.nbytes / eager_ms(lambda: target.copy_(source))

@@ -69,7 +69,7 @@ def test_the_c_library_matches_the_twin(gpu, tmp_path):
     for case in LARGE_CASES:
         inputs = tensors_for(case, "cuda")
         features = Features(inputs[0].data_ptr(), case.half, case.shape)
-        results = [torch.from_numpy(one.astype(case.result_type)).zero_().cuda() for one in case.expected()]
+        results = [torch.from_numpy(one.astype(case.result_type, "C")).zero_().cuda() for one in case.expected()]
         workspace = torch.empty(library.hullspot_assign_workspace(features), dtype=torch.uint8, device="cuda")
         arguments = {
             "correlate": [inputs[1], *case.sizes, *results],
