@@ -69,6 +69,7 @@ def _plugin_class(trt: Any, operator: _Operator) -> type:
             trt.IPluginV3OneRuntime.__init__(self)
             self.plugin_name, self.plugin_namespace, self.plugin_version = operator.name, NAMESPACE, VERSION
             self.num_outputs = operator.results
+            self._fields = trt.PluginFieldCollection([])  # Some of TensorRT 10 keeps only a pointer to it.
 
         def get_capability_interface(self, kind: Any) -> Any:
             return self
@@ -100,7 +101,7 @@ def _plugin_class(trt: Any, operator: _Operator) -> type:
             launch(operator.plan(addresses, shapes, described[0].type == trt.float16), stream)
 
         def get_fields_to_serialize(self) -> Any:
-            return trt.PluginFieldCollection([])
+            return self._fields
 
         def clone(self) -> Any:
             return Plugin()

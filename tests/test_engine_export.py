@@ -3,6 +3,8 @@
 import shutil
 import subprocess
 import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 
@@ -28,7 +30,8 @@ from hullspot.runtime.backends.fixed_shape import FixedShapeBackend, InputShape,
 from hullspot.runtime.backends.onnxruntime_cpu import open_session
 from hullspot.runtime.backends.tensorrt.candidates import as_maps, leaves_some_out
 from hullspot.runtime.backends.tensorrt.engine_file import read_engine, sidecar_of
-from hullspot.runtime.backends.tensorrt.library import failure
+from hullspot.runtime.backends.tensorrt.library import failure, logger_of, started
+from hullspot.runtime.backends.tensorrt.turns import Turns
 from hullspot.runtime.decoding import decode_tile
 from hullspot.workflows.describing import describe_model
 from hullspot.workflows.exporting import export_model
@@ -172,6 +175,34 @@ def test_a_batch_is_begun_before_the_one_before_it_is_awaited():
     assert events == ["start (1, 2)", "start (3,)", "wait (1, 2)", "wait (3,)"]
 
 
+class HeldLane:
+    """Gives its tiles back, once `done` is set."""
+
+    def __init__(self):
+        self.awaited, self.done = threading.Event(), threading.Event()
+
+    def start(self, tiles):
+        self.tiles = tiles
+
+    def finish(self, count, floor):
+        self.awaited.set()
+        assert self.done.wait(20)
+        return self.tiles
+
+
+def test_one_thread_fills_a_lane_while_another_waits_and_none_loses_its_results():
+    lanes = [HeldLane(), HeldLane()]
+    turns = Turns(lanes)
+    with ThreadPoolExecutor(1) as other:
+        first = other.submit(turns.start(["a"], 0))
+        assert lanes[0].awaited.wait(20)
+        waits = [turns.start(["b"], 0)]
+        for lane in lanes:
+            lane.done.set()
+        waits += [turns.start([name], 0) for name in "cde"]
+        assert [first.result(), *(wait() for wait in waits)] == [[name] for name in "abcde"]
+
+
 def test_a_model_that_was_never_checked_needs_images_for_fp16(model, harbours, tmp_path):
     graph = onnx.load(model)
     onnx.helper.set_model_props(graph, {one.key: one.value for one in graph.metadata_props if "fp16" not in one.key})
@@ -239,11 +270,24 @@ def test_too_little_gpu_memory_is_named():
     assert "smaller --tile" in str(failure("TensorRT cannot build the engine", said, "Try again."))
 
 
+def test_a_tensorrt_whose_constructor_refuses_gives_its_reason_and_the_next_step(trt):
+    logger = logger_of(trt)
+    assert isinstance(started(trt.Runtime, logger), trt.Runtime)
+    logger.log(trt.ILogger.Severity.INTERNAL_ERROR, "CUDA initialization failure with error: 35")
+    with pytest.raises(HullspotError, match=r"error: 35.*\n.*driver"):
+        started(trt.ICudaEngine, logger)  # It has no constructor, which is a TypeError too.
+
+
 def test_an_engine_from_another_tensorrt_or_gpu_says_how_to_rebuild(engine):
     orin, hopper = Gpu("Orin", 87, 8), Gpu("H100", 90, 132)
     info = replace(read_engine(engine)[2], library="tensorrt", version="10.3.0", gpu=orin)
-    info.check_fits(engine, "tensorrt", "10.3.0", orin)
-    for version, gpu, words in (("11.4.0", orin, "10.3.0.*11.4.0"), ("10.3.0", hopper, "Orin.*H100")):
+    for gpu in (orin, replace(orin, multiprocessors=16)):
+        info.check_fits(engine, "tensorrt", "10.3.0", gpu)
+    for version, gpu, words in (
+        ("11.4.0", orin, "10.3.0.*11.4.0"),
+        ("10.3.0", hopper, "Orin.*H100"),
+        ("10.3.0", replace(orin, multiprocessors=4), "8 multiprocessors.*has 4"),
+    ):
         with pytest.raises(HullspotError, match=f"{words}.*\n.*hullspot export ships.onnx.*--tile 640x384 --batch 2"):
             info.check_fits(engine, "tensorrt", version, gpu)
 

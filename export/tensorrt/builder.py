@@ -10,7 +10,7 @@ from typing import Any
 
 from hullspot.core.errors import HullspotError
 from hullspot.kernels.plugins import register_plugins
-from hullspot.runtime.backends.tensorrt.library import RTX, failure, import_library, logger_of
+from hullspot.runtime.backends.tensorrt.library import RTX, failure, import_library, logger_of, started
 
 GRAPH, CACHE, ENGINE, MESSAGE = "graph.onnx", "timing.cache", "built.engine", "message.txt"
 NEXT_STEP = "Try --precision fp32, a smaller --tile, or leaving out --plugins."
@@ -19,7 +19,7 @@ NEXT_STEP = "Try --precision fp32, a smaller --tile, or leaving out --plugins."
 def build(trt: ModuleType, graph: bytes, timings: bytes) -> tuple[bytes, bytes]:
     """The engine, and the timing cache with what this build added."""
     logger = logger_of(trt)
-    builder = trt.Builder(logger)
+    builder = started(trt.Builder, logger)
     register_plugins(trt)
     network = builder.create_network(1 << int(trt.NetworkDefinitionCreationFlag.STRONGLY_TYPED))
     parser = trt.OnnxParser(network, logger)

@@ -49,6 +49,9 @@ class EngineInfo:
             problem = f"by {self.library} {self.version}, and this machine has {library} {version}"
         elif self.gpu and self.gpu.capability != gpu.capability:
             problem = f"for {self.gpu}, and this machine has {gpu}"
+        elif self.gpu and self.gpu.multiprocessors > gpu.multiprocessors:
+            # Its kernels may wait for more blocks than this GPU runs at once. Every Orin has the same name and sm.
+            problem = f"for {self.gpu.multiprocessors} multiprocessors, and this {gpu} has {gpu.multiprocessors}"
         else:
             return
         raise HullspotError(f"{path} was built {problem}.\n{self.how_to_rebuild(path)}")

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from hullspot.core.errors import HullspotError
 from hullspot.kernels.driver import bindings, call, use_gpu
 from hullspot.runtime.backends.contract import INPUT_NAME, OUTPUT_NAMES, Maps
 from hullspot.runtime.backends.fixed_shape import pack
@@ -34,16 +35,22 @@ class Lane:
             self._host[name], self._device[name] = self._allocate(tuple(engine.get_tensor_shape(name)), dtype)
             self._context.set_tensor_address(name, self._device[name])
         self._graph = self._capture()
+        self.replays = self._graph is not None
 
     def start(self, tiles: Sequence[np.ndarray]) -> None:
+        use_gpu()
         pixels = self._host[INPUT_NAME][: len(tiles)]
         pack(tiles, pixels)
         call("cuMemcpyHtoDAsync", self._device[INPUT_NAME], pixels.ctypes.data, pixels.nbytes, self._stream)
-        call("cuGraphLaunch", self._graph, self._stream)
+        if self.replays:
+            call("cuGraphLaunch", self._graph, self._stream)
+        else:
+            self._enqueue()
         self._download(CANDIDATES_NAME, 0, len(tiles))
 
     def finish(self, count: int, floor: float) -> list[Maps]:
         """The maps of the first tiles. They hold every cell that scores `floor`, and share no memory with the lane."""
+        use_gpu()
         call("cuStreamSynchronize", self._stream)
         grid = self._host[OUTPUT_NAMES[0]].shape[2:]
         return [
@@ -73,15 +80,20 @@ class Lane:
         return pinned.view(dtype).reshape(shape), int(device)
 
     def _capture(self) -> Any:
+        """None if the engine runs but cannot be captured. That depends on the kernels that its build chose."""
         # The first run loads modules and compiles the plugins' kernels, which a capture does not allow.
         self._enqueue()
         call("cuStreamSynchronize", self._stream)
         # In a stricter mode, a lane that the garbage collector frees just now would spoil the capture.
         call("cuStreamBeginCapture", self._stream, bindings().CUstreamCaptureMode.CU_STREAM_CAPTURE_MODE_RELAXED)
+        queued = self._context.execute_async_v3(int(self._stream))
         try:
-            self._enqueue()
-        finally:
             graph = self._hold("cuGraphDestroy", call("cuStreamEndCapture", self._stream))
+        except HullspotError:
+            queued = False
+        if not queued:
+            self._errors.clear()
+            return None
         return self._hold("cuGraphExecDestroy", call("cuGraphInstantiate", graph, 0))
 
     def _enqueue(self) -> None:

@@ -11,6 +11,10 @@ from hullspot.kernels.driver import INSTALL, OUT_OF_MEMORY
 
 STANDARD, RTX = "tensorrt", "tensorrt_rtx"
 _OLDEST = (10, 3)
+_OTHER_CUDA = (
+    "The driver may be older than this TensorRT's CUDA. Upgrade it, or install the TensorRT for the CUDA version "
+    "that nvidia-smi shows: pip uninstall tensorrt tensorrt-cu13 && pip install tensorrt-cu12"
+)
 
 
 def installed_library(preferred: str = STANDARD) -> str:
@@ -43,6 +47,14 @@ def logger_of(trt: ModuleType) -> Any:
                 self.errors.append(message)
 
     return Logger()
+
+
+def started(part: type, logger: Any) -> Any:
+    """A builder or a runtime. Where CUDA does not start, its constructor raises a TypeError that names no cause."""
+    try:
+        return part(logger)
+    except TypeError as error:
+        raise failure("TensorRT cannot start CUDA", logger.errors, _OTHER_CUDA) from error
 
 
 def failure(what: str, errors: list[str], next_step: str) -> HullspotError:
