@@ -161,6 +161,14 @@ def test_a_fixed_shape_finds_the_same_ships_in_padded_batches(model, pixels, bac
     assert gaps.min(0).max() < 6
 
 
+@pytest.mark.parametrize(
+    ("size", "snug"),
+    [((1080, 1000), None), ((720, 1280), (1280, 736)), ((340, 500), (512, 352)), ((32, 64), (128, 128))],
+)
+def test_a_tile_with_much_padding_has_a_closer_fit(size, snug):
+    assert InputShape(2, 1280, 1280).snug_for(np.empty((*size, 3))) == (snug and InputShape(2, *snug))
+
+
 def test_a_batch_is_begun_before_the_one_before_it_is_awaited():
     events = []
 

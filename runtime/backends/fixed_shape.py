@@ -10,12 +10,13 @@ import numpy as np
 
 from hullspot.core.errors import HullspotError
 from hullspot.runtime.backends.contract import Backend, Maps
-from hullspot.runtime.tiling import SIDE_MULTIPLE
+from hullspot.runtime.tiling import SIDE_MULTIPLE, padded
 
 Key = TypeVar("Key")
 Wait = Callable[[], list[Maps]]
 _SIDE_LIMITS = (128, 4096)
 _MAX_BATCH = 64
+_SNUG = 0.6  # of the area
 
 
 @dataclass(frozen=True)
@@ -37,6 +38,11 @@ class InputShape:
     @property
     def dims(self) -> tuple[int, int, int, int]:
         return self.batch, self.height, self.width, 3
+
+    def snug_for(self, tile: np.ndarray) -> "InputShape | None":
+        """The least shape that holds a tile [H, W, 3], if that is much less than this one."""
+        height, width = (max(padded(side), _SIDE_LIMITS[0]) for side in tile.shape[:2])
+        return InputShape(self.batch, width, height) if width * height <= _SNUG * self.width * self.height else None
 
 
 class FixedShapeBackend(ABC):

@@ -1,6 +1,7 @@
 """The `tensorrt` backend."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -33,11 +34,21 @@ class TensorRtBackend(FixedShapeBackend):
         self._engine = self._runtime.deserialize_cuda_engine(content)
         if self._engine is None:
             raise failure(f"TensorRT cannot load {path}", logger.errors, info.how_to_rebuild(path))
-        self.shape = info.shape
+        self.shape, self._path, self._info, self._fresh = info.shape, path, info, True
         lanes = [Lane(self._engine, logger.errors) for _ in range(_LANES)]
         if not all(lane.replays for lane in lanes):
             note(f"note: {path} cannot be captured in a CUDA graph, so each run has more overhead.")
         self._turns = Turns(lanes)
 
     def start(self, tiles: Sequence[np.ndarray], floor: float) -> Wait:
+        if self._fresh:
+            self._fresh = False
+            self._note_padding(tiles[0])
         return self._turns.start(tiles, floor)
+
+    def _note_padding(self, tile: np.ndarray) -> None:
+        if snug := self.shape.snug_for(tile):
+            note(
+                "note: much of the engine's tile is padding. If all your images are this size, a closer fit is "
+                f"faster and nearer to the CPU's results. {replace(self._info, shape=snug).how_to_rebuild(self._path)}"
+            )
