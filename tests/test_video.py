@@ -302,6 +302,15 @@ def test_outputs_that_cannot_serve_are_refused_at_the_start(model, clip, tmp_pat
     assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
 
 
+@pytest.mark.parametrize("value", ["pilot:hush@127.0.0.1/1", '"rtsp://pilot:hush@127.0.0.1/1"'])
+def test_a_mistyped_url_in_the_environment_keeps_its_password(model, clip, tmp_path, monkeypatch, value):
+    monkeypatch.setenv("CAMERA", value)
+    for arguments in (["env:CAMERA"], [clip, "-o", "env:CAMERA"]):
+        with pytest.raises(HullspotError, match="CAMERA holds no URL") as refusal:
+            detect(model, *arguments)
+        assert ("hush" in str(refusal.value), list(tmp_path.iterdir())) == (False, [])
+
+
 def test_a_recording_on_the_web_loses_no_frame(detector, tmp_path):
     write_clip(tmp_path / "a.mkv", flight()[0]).rename("download")
     handler = functools.partial(http.server.SimpleHTTPRequestHandler, directory=tmp_path)

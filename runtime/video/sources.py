@@ -72,6 +72,8 @@ def from_environment(name: str) -> str:
         return name
     if not (value := os.environ.get(variable := name.removeprefix(_ENVIRONMENT), "").strip()):
         raise HullspotError(f"the environment variable {variable} is not set. Put the URL in it.")
+    if not is_url(value) and re.search(":.*@", value):  # As a file's name, it would show its password.
+        raise HullspotError(f"the environment variable {variable} holds no URL. Give one with a scheme, unquoted.")
     return value
 
 
