@@ -33,9 +33,10 @@ VARIANTS = {
 
 def train(variant: str, arguments: argparse.Namespace) -> Path:
     (arch, without), tasks = VARIANTS[variant], arguments.data / "tasks/nwpu"
-    base = arguments.work / f"{variant}-{arguments.recipe}-{arguments.width:g}-{arguments.steps}.safetensors"
+    base = arguments.work / f"{variant}-{arguments.recipe}-{arguments.width:g}-{arguments.steps or 0}.safetensors"
     if not base.exists():
-        design = ["--arch", arch, "--width", arguments.width, "--recipe", arguments.recipe, "--steps", arguments.steps]
+        design = ["--arch", arch, "--width", arguments.width, "--recipe", arguments.recipe]
+        design += ["--steps", arguments.steps] if arguments.steps else []
         design += [f"--without={part}" for part in without]
         labels = [tasks / "base.json", "--val", tasks / "val.json", "--images", arguments.data]
         run_hullspot("train", *labels, *design, "--resume", "-o", base)
@@ -57,7 +58,7 @@ def main() -> None:
     parser.add_argument("--data", type=lambda name: Path(name).resolve(), required=True)
     parser.add_argument("--recipe", default="short")
     parser.add_argument("--width", type=float, default=0.125)
-    parser.add_argument("--steps", type=int, default=4000)
+    parser.add_argument("--steps", type=int, help="default: the recipe's")
     parser.add_argument("--shots", type=int, choices=[3, 5, 10], default=10)
     parser.add_argument("--draws", type=int, nargs="*", default=[0, 1, 2])
     parser.add_argument("--split", choices=["val", "test"], default="test")

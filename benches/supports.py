@@ -17,6 +17,7 @@ from hullspot.train.checkpoint import STARTER, Checkpoint
 from hullspot.train.classes import describe_classes, scale_of
 from hullspot.train.data.chips import examples_by_class
 from hullspot.train.model.papers.detector import PaperDetector
+from hullspot.train.model.papers.scale import Supports
 from hullspot.train.papers.encoding import encode_classes
 from hullspot.train.teaching.lesson import read_lesson
 from hullspot.train.teaching.survey import encode_shots
@@ -33,7 +34,8 @@ def support_scores(path: Path, data: Path, split: str, draw: int) -> list[float]
     for shift in (0, draw + 1):
         if isinstance(model, PaperDetector):
             examples = examples_by_class(lesson.scenes, len(info.classes))
-            model.know(encode_classes(model, examples[shift:] + examples[:shift]))
+            known = encode_classes(model, examples)
+            model.know([Supports(level.kernels.roll(shift, 0), level.maps.roll(shift, 0)) for level in known])
         else:
             model.know(model.support(encode_shots(model, lesson, np.random.default_rng(draw)).roll(shift, 0)))
         scores.append(evaluate(Pipeline(TorchBackend(model), info, DetectSettings(MIN_SCORE)), held_out).ap50)

@@ -9,6 +9,7 @@ from torch.nn.utils import fuse_conv_bn_eval
 from hullspot.export.folded_parts import Constants, FoldedAssignment, FoldedCorrelation
 from hullspot.train.model.detector import FewShotDetector
 from hullspot.train.model.layers import PIXEL_UNIT, ConvUnit
+from hullspot.train.model.papers.correlation import Correlation
 from hullspot.train.model.papers.detector import PaperDetector
 from hullspot.train.model.papers.gcu import GraphUnit
 from hullspot.train.model.papers.scale import end_to_end
@@ -42,7 +43,8 @@ class _FoldedEdge(nn.Module):
 class _FoldedPaper(nn.Module):
     def __init__(self, model: PaperDetector) -> None:
         super().__init__()
-        for head, known in zip(model.heads, model.known, strict=True):
+        for head, known in zip(model.scales, model.known, strict=True):
+            assert isinstance(head.correlation, Correlation)
             head.correlation = FoldedCorrelation(head.correlation, known.kernels)
             head.terms = head.terms and Constants(head.terms(known.maps))
         for unit in model.gcu:

@@ -61,3 +61,14 @@ def test_muon_keeps_the_singular_vectors_and_levels_the_values(shape):
     values = core.diagonal(dim1=1, dim2=2)
     torch.testing.assert_close(core, torch.diag_embed(values), atol=1e-4, rtol=0)
     assert 0.6 < values.min() <= values.max() < 1.25
+
+
+def test_an_overflow_in_float16_costs_its_step_and_no_weights(monkeypatch):
+    monkeypatch.setattr(optimising, "mixed_precision_type", lambda device: torch.float16)
+    matrix, vector = torch.nn.Parameter(torch.ones(16, 16, 1, 1)), torch.nn.Parameter(torch.ones(3))
+    stepper = optimising.Stepper([([matrix, vector], 0.1)], 10, torch.device("cpu"))
+    stepper.step((matrix - 1).sqrt().sum() + vector.sum(), 0)
+    assert (matrix == 1).all()
+    assert (vector == 1).all()
+    stepper.step(matrix.sum() + vector.sum(), 1)
+    assert (vector < 1).all()

@@ -70,10 +70,7 @@ def train_base(
     terms = f"{settings.terms} {_BACKBONE_TERMS * (design.arch == 'edge')}".strip()
     info = ModelInfo(describe_classes(sets), scale_of(sets[0]), design.arch, design.width, terms=terms)
     check_shared_classes(validation, info.names)
-    options = asdict(settings) | {
-        "labels": [[asdict(one) for one in info.classes], [len(each.images) for each in sets]]
-    }
-    run = SavedRun(output.with_suffix(".run"), options.pop("design") | options)
+    run = SavedRun(output.with_suffix(".run"), _identity(sets, info, settings))
     with process_group():
         learner = _new_learner(info, settings)
         stepper = learner.stepper(settings.total_steps)
@@ -88,6 +85,13 @@ def train_base(
     Checkpoint(learner.model, info).save(output)
     run.clear()
     return _validate(learner, info, validation)
+
+
+def _identity(sets: Sequence[Labels], info: ModelInfo, settings: TrainSettings) -> dict[str, object]:
+    """What a resumed run must share with the saved one. The seed may change, to get past a step that diverged."""
+    labels = [[asdict(one) for one in info.classes], [len(each.images) for each in sets]]
+    episodes = {"steps": settings.total_steps, "ways": settings.ways, "supports": settings.supports}
+    return {**asdict(settings.design), **episodes, "labels": labels}
 
 
 def _new_learner(info: ModelInfo, settings: TrainSettings) -> Learner:

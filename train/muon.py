@@ -28,7 +28,7 @@ class Muon(torch.optim.Optimizer):
     def step(self, closure: None = None) -> None:  # type: ignore[override]
         for group in self.param_groups:
             by_shape = defaultdict(list)
-            for parameter in group["params"]:
+            for parameter in (each for each in group["params"] if each.grad is not None):
                 momentum = self.state[parameter].setdefault("momentum", torch.zeros_like(parameter))
                 momentum.lerp_(parameter.grad, 1 - _MOMENTUM)
                 by_shape[parameter.shape].append((parameter, parameter.grad.lerp(momentum, _MOMENTUM).flatten(1)))

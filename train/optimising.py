@@ -29,6 +29,13 @@ def check_run(steps: int, seed: int) -> None:
         raise HullspotError("the steps must be at least 1, and the seed must not be negative.")
 
 
+def diverged(step: int, what: str) -> HullspotError:
+    return HullspotError(
+        f"training diverged at step {step}: {what} not finite. Try another --seed; "
+        "with --resume, `train` then goes on from its last saved state."
+    )
+
+
 @dataclass(frozen=True)
 class Method:
     """Muon for the convolutions and Adam for the rest, at a rate that decays; or Adam alone, as in the papers."""
@@ -73,7 +80,7 @@ class Stepper:
 
     def step(self, loss: Tensor, step: int) -> None:
         if not loss.isfinite():
-            raise HullspotError(f"training diverged at step {step}: the loss is not finite. Try another --seed.")
+            raise diverged(step, "the loss is")
         for optimiser in self._optimisers:
             optimiser.zero_grad()
             for group in optimiser.param_groups:
@@ -81,9 +88,12 @@ class Stepper:
         self._scaler.scale(loss).backward()
         for optimiser in self._optimisers:
             self._scaler.unscale_(optimiser)
-        nn.utils.clip_grad_norm_(self._parameters, 5.0, foreach=True)
-        for optimiser in self._optimisers:
-            self._scaler.step(optimiser)
+        # In float16 an overflow is expected now and then: the step is left out, and the scaler backs off.
+        if nn.utils.clip_grad_norm_(self._parameters, 5.0, foreach=True).isfinite():
+            for optimiser in self._optimisers:
+                self._scaler.step(optimiser)
+        elif not self._scaler.is_enabled():
+            raise diverged(step, "the gradient is")
         self._scaler.update()
 
     def state(self) -> dict[str, Tensor]:

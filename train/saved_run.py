@@ -9,7 +9,7 @@ from hullspot.core.files import write_whole
 from hullspot.core.progress import note
 from hullspot.train.checkpoint import read_tensors, tensor_bytes
 from hullspot.train.learner import Learner
-from hullspot.train.optimising import Stepper
+from hullspot.train.optimising import Stepper, diverged
 
 
 class SavedRun:
@@ -40,7 +40,7 @@ class SavedRun:
         """Weights that are no longer finite never replace the last good ones."""
         tensors = {**learner.state_dict(), **stepper.state()}
         if not all(tensor.isfinite().all() for tensor in tensors.values()):
-            raise HullspotError(f"training diverged at step {step}: some weights are not finite. Try another --seed.")
+            raise diverged(step, "some weights are")
         write_whole(self._state, tensor_bytes(tensors, {"run": self._identity, "step": str(step)}))
 
     def clear(self) -> None:

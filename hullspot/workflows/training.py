@@ -33,8 +33,9 @@ def train(
 
     from hullspot.train.base import TrainSettings, train_base
     from hullspot.train.model.design import Design
-    from hullspot.train.papers.splits import base_part
+    from hullspot.train.papers.splits import base_classes, keeping
 
     if split is not None:
-        sets, validation = [base_part(each, split) for each in sets], validation and base_part(validation, split)
+        base = base_classes(sets, split)
+        sets, validation = [keeping(each, base) for each in sets], validation and keeping(validation, base)
     return train_base(sets, validation, output, TrainSettings(Design(**design), **settings), resume)

@@ -144,3 +144,12 @@ def test_the_baseline_reweighting_module_is_convolutions_and_pooling():
         vectors.append(x.max((1, 2)))
     for result, expected in zip(module(images, torch.zeros(1, 4)), vectors[2:], strict=True):
         assert_allclose(result[0], expected, atol=1e-5)
+
+
+def test_the_support_side_is_its_four_parts_in_turn():
+    module, images = randomised(Reweighting(Design("context", 0.125))), torch.rand(1, 3, 64, 64)
+    xyxy = torch.tensor([[8.0, 16, 56, 48]])
+    maps = module.network(enhance_foreground(images, xyxy))
+    for result, level, gfpe, ffm in zip(module(images, xyxy), maps, module.gfpe, module.ffm, strict=True):
+        assert (type(gfpe), type(ffm)) == (GlobalContext, DynamicConvolution)
+        assert torch.equal(result, ffm(gfpe(level)))

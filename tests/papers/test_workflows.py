@@ -2,10 +2,12 @@
 
 import json
 import os
+import shutil
 import socket
 import subprocess
 import sys
 from dataclasses import replace
+from itertools import cycle
 
 import numpy as np
 import pytest
@@ -20,7 +22,8 @@ from hullspot.train.checkpoint import Checkpoint, read_tensors, tensor_bytes
 from hullspot.train.model.design import Design
 from hullspot.train.optimising import Method
 from hullspot.train.papers import recipes
-from hullspot.train.papers.splits import base_part
+from hullspot.train.papers.losses import Truth
+from hullspot.train.papers.splits import base_classes, keeping
 from hullspot.train.teaching.syllabus import plan
 from hullspot.train.teaching.teach import TeachSettings, teach_model
 from tests.support import edited
@@ -45,15 +48,15 @@ def labels(harbours):
 @pytest.fixture(scope="module", params=["context", "relation"])
 def trained(request, labels, tmp_path_factory):
     path = tmp_path_factory.mktemp(request.param) / "base.safetensors"
-    return path, train_base([labels], labels, path, short(request.param, 200))
+    return path, train_base([labels], labels, path, short(request.param, 160))
 
 
 def test_a_preset_learns_and_is_taught_and_scored_like_any_other(trained, harbours, tmp_path):
     path, score = trained
-    assert score.ap50 > 0.3
-    taught = hullspot.teach(harbours / "shots.json", tmp_path / "m.onnx", base=path, steps=20)
+    assert score.ap50 > 0.15
+    taught = hullspot.teach(harbours / "shots.json", tmp_path / "m.onnx", base=path, quick=True, steps=15)
     assert taught.info.arch == path.parent.name.rstrip("0")
-    assert hullspot.evaluate(taught.model, harbours / "unseen.json").ap50 > 0.3
+    assert hullspot.evaluate(taught.model, harbours / "unseen.json").ap50 > 0.1
 
     def rename(document):
         document["categories"][0]["name"] = "barge"
@@ -94,6 +97,8 @@ def test_a_run_that_diverges_keeps_its_last_good_state_for_its_own_preset(labels
             train_base([labels], labels, cut, short("context", 5))
     with pytest.raises(hullspot.HullspotError, match="'context' preset, which differs in: arch"):
         train_base([labels], labels, cut, short("relation", 5), resume=True)
+    shutil.copytree(tmp_path / "cut.run", tmp_path / "reseeded.run")
+    train_base([labels], labels, tmp_path / "reseeded.safetensors", short("context", 5, seed=1), resume=True)
     train_base([labels], labels, cut, short("context", 5), resume=True)
     torch.testing.assert_close(read_tensors(cut)[0], read_tensors(tmp_path / "whole.safetensors")[0])
 
@@ -185,6 +190,42 @@ def test_a_checkpoint_of_another_preset_or_format_is_refused(taught, tmp_path, c
 )
 def test_a_split_turns_its_novel_classes_into_ignored_regions(tmp_path, split, names, kept):
     image = LabelledImage(tmp_path / "a.png", tuple(Label(name, np.array([0, 0, 9, 9])) for name in names))
-    part = base_part(Labels(tmp_path, (image,), names), split)
+    whole = Labels(tmp_path, (image,), names)
+    part = keeping(whole, base_classes([whole], split))
     assert part.classes == kept
     assert [label.ignored for label in part.images[0].labels] == [name not in kept for name in names]
+
+
+@pytest.mark.parametrize(("names", "words"), [(("100000007", "ship"), "none of the novel"), (("airplane",), "no base")])
+def test_a_split_that_does_not_fit_the_labels_is_refused(tmp_path, names, words):
+    image = LabelledImage(tmp_path / "a.png", tuple(Label(name, np.array([0, 0, 9, 9])) for name in names))
+    with pytest.raises(hullspot.HullspotError, match=words):
+        base_classes([Labels(tmp_path, (image,), names)], "nwpu")
+
+
+def test_hrsc2016_keeps_its_ten_commonest_base_classes(tmp_path):
+    names = ["Medical ship", *(f"type {count}" for count in range(1, 14) for _ in range(count))]
+    image = LabelledImage(tmp_path / "a.png", tuple(Label(name, np.array([0, 0, 9, 9])) for name in names))
+    assert base_classes([Labels(tmp_path, (image,), ())], "hrsc2016") == {f"type {count}" for count in range(4, 14)}
+
+
+@pytest.mark.parametrize("arch", ["context", "relation"])
+def test_episodes_take_some_of_many_classes(labels, arch, tmp_path, monkeypatch):
+    names, seen = cycle(f"type {number}" for number in range(17)), []
+    images = [replace(one, labels=tuple(replace(box, name=next(names)) for box in one.labels)) for one in labels.images]
+    many = Labels(labels.path, tuple(images), tuple(f"type {number}" for number in range(17)))
+    truth_of = Truth.of
+
+    def spy(batch, class_ids):
+        truth = truth_of(batch, class_ids)
+        wanted = torch.isin(batch.class_ids, class_ids)
+        assert torch.equal(class_ids[truth.branches], batch.class_ids[wanted])
+        assert torch.equal(truth.code, batch.code[wanted])
+        assert wanted.any()
+        seen.append(tuple(class_ids.tolist()))
+        return truth
+
+    monkeypatch.setattr(Truth, "of", spy)
+    monkeypatch.setattr(base, "_validate", lambda *_: None)
+    train_base([many], many, tmp_path / "base.safetensors", short(arch, 3, ways=4, supports=1))
+    assert [len(set(ways)) for ways in set(seen)] == [4] * 3

@@ -16,7 +16,7 @@ _LOOKS = {8: 6, 16: 6, 32: 3}  # proposals of each 256 x 256 px, by stride
 
 def episode_loss(model: PaperDetector, levels: Sequence[Tensor], supports: Sequence[Supports], truth: Truth) -> Tensor:
     """For the queries' features, and the supports of the episode's classes."""
-    classes, heads = len(supports[0].kernels), list(model.heads)
+    classes, heads = len(supports[0].kernels), model.scales
     raw = [head.correlation(level, own.kernels) for head, level, own in zip(heads, levels, supports, strict=True)]
     loss = yolo_loss(raw, classes, truth)
     if heads[0].terms is None:
@@ -28,6 +28,7 @@ def episode_loss(model: PaperDetector, levels: Sequence[Tensor], supports: Seque
             proposals = propose(said, head.fields, head.stride)
             cells = (proposals.priority - 100 * ~known).topk(count).indices
             code = proposals.code.mT.gather(1, cells[..., None].expand(-1, -1, CODE_SIZE))
+        assert head.terms is not None
         logits, changes = head.compare(level, code, head.terms(own.maps))
         parts.append(relation_loss(logits, changes, code, known.gather(1, cells), truth))
     total, matches = (torch.stack(each).sum() for each in zip(*parts, strict=True))

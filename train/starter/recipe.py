@@ -93,7 +93,8 @@ def main() -> None:
     optical = read_labels(data / "tasks/optical/train.json", data)
     sets = [nwpu_with_outlines(data), optical, hull_scenes(data, optical, output.parent / "hull-scenes")]
     score = train_base(sets, read_labels(data / "tasks/nwpu/val.json", data), output, SETTINGS, resume=True)
-    print(json.dumps(score.as_dict()))
+    if score:
+        print(json.dumps(score.as_dict()))
 
 
 if __name__ == "__main__":

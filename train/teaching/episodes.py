@@ -11,7 +11,7 @@ from hullspot.train.data.chips import Example, draw_chips, examples_by_class
 from hullspot.train.data.targets import make_batch
 from hullspot.train.model.papers.detector import PaperDetector
 from hullspot.train.model.papers.scale import Supports
-from hullspot.train.optimising import Stepper, best_device
+from hullspot.train.optimising import Method, Stepper, best_device
 from hullspot.train.papers.encoding import encode_classes
 from hullspot.train.papers.losses import Truth
 from hullspot.train.papers.objective import episode_loss
@@ -21,7 +21,7 @@ from hullspot.train.teaching.sampler import TeachingSampler
 from hullspot.train.teaching.syllabus import Syllabus
 
 _QUICK_STEPS, _ADDING_STEPS = 40, 200
-_FITTING_RATE = 0.1  # of a support's typical value
+_FITTING_RATE = 0.05  # of a support's typical value
 
 
 def teach_paper(
@@ -70,7 +70,8 @@ def _fit_supports(model: PaperDetector, held: Tensor, sampler: TeachingSampler, 
     model.eval().requires_grad_(False)
     start = [Supports(level.kernels.clone(), level.maps.clone()) for level in model.known]
     free = [values.requires_grad_() for values in (*model.kernels, *model.maps) if values.numel()]
-    stepper = Stepper([([values], _FITTING_RATE * values.abs().mean().item()) for values in free], steps, held.device)
+    rates = [([values], _FITTING_RATE * values.abs().mean().item()) for values in free]
+    stepper = Stepper(rates, steps, held.device, Method(muon=False, halved_late=True))
     class_ids = torch.arange(len(held), device=held.device)
     for step in with_progress(range(steps), "fitting"):
         batch = make_batch(sampler.crops(), held.device)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import cast
 
 import torch
 from torch import Tensor, nn
@@ -50,6 +51,10 @@ class PaperDetector(nn.Module):
     def learns_kernels(self) -> bool:
         """Without the attention feature map, a class's kernel is a plain weight, as in YOLO."""
         return self.support is None and not self.design.has("attention")
+
+    @property
+    def scales(self) -> list[ScaleHead]:
+        return cast(list[ScaleHead], list(self.heads))
 
     @property
     def known(self) -> list[Supports]:
