@@ -115,7 +115,7 @@ def test_the_working_scale_suits_every_class_or_the_classes_are_named():
     ("change", "message"),
     [
         (lambda document: document["images"][1].update(file_name="gone.jpg"), "gone.jpg"),
-        (lambda document: document["images"][1].update(file_name="shots.json"), "cannot decode"),
+        (lambda document: document["images"][1].update(file_name="shots.json"), "not a raster"),
         (lambda document: document["annotations"].clear(), "no boxes"),
         (lambda document: document["annotations"][0].update(bbox=[5, 5, 1, 1], segmentation=[]), "1 x 1 px .* small"),
     ],
