@@ -19,6 +19,7 @@ _MOST_SHOTS = 100  # are checked
 _CONTEXT_PX = 128  # of the network, on each side of a shot
 _LARGEST_PX = 1024  # of a larger box, the middle is checked
 _THRESHOLDS = (0.15, 0.65)
+_WARY_THRESHOLD = 0.55  # at most, for a model that was shown background: it raises fewer false alarms
 _MOST_NAMED = 10
 
 
@@ -45,7 +46,9 @@ def _listed(heading: str, entries: tuple[str, ...]) -> list[str]:
     return [f"  {heading}: {entry}" for entry in (*entries[:_MOST_NAMED], *more)]
 
 
-def check_shots(backend: Backend, info: ModelInfo, labels: Labels) -> ShotCheck:
+def check_shots(backend: Backend, info: ModelInfo, labels: Labels, backgrounds: bool = False) -> ShotCheck:
+    """`backgrounds` says that the model was also taught from background images."""
+    highest = _WARY_THRESHOLD if backgrounds or labels.negatives() else _THRESHOLDS[1]
     detect = Pipeline(backend, info, DetectSettings(min_score=_THRESHOLDS[0]))
     numbers = {class_key(name): class_id for class_id, name in enumerate(info.names)}
     shots, negatives = [], []  # where each is, its class, and the best score of every class on it
@@ -58,7 +61,7 @@ def check_shots(backend: Backend, info: ModelInfo, labels: Labels) -> ShotCheck:
             else:
                 shots.append((image.describe(box), numbers[class_key(box.name)], scores))
     thresholds = [
-        _threshold(np.array([scores[own] for _, own, scores in shots if own == class_id]))
+        _threshold(np.array([scores[own] for _, own, scores in shots if own == class_id]), highest)
         for class_id in range(len(numbers))
     ]
 
@@ -77,11 +80,11 @@ def check_shots(backend: Backend, info: ModelInfo, labels: Labels) -> ShotCheck:
     )
 
 
-def _threshold(shot_scores: np.ndarray) -> float:
+def _threshold(shot_scores: np.ndarray, highest: float) -> float:
     """Somewhat under the typical shot's score, and lower still if that takes in a weak shot."""
     if not len(shot_scores := shot_scores[shot_scores > 0]):  # No threshold brings back a shot that has no find.
         return _THRESHOLDS[0]
-    usual = min(0.8 * np.median(shot_scores), _THRESHOLDS[1])
+    usual = min(0.8 * np.median(shot_scores), highest)
     weakest = shot_scores[shot_scores >= 0.8 * usual].min()
     return round(float(max(min(usual, weakest - 0.03), _THRESHOLDS[0])), 2)
 
