@@ -10,9 +10,11 @@ from hullspot.export.activity import measure_activity
 from hullspot.export.grids import PIXEL_GRID, Grid, activation_grid, weight_grid
 from hullspot.export.pairs import rounded_tensors, with_pairs
 from hullspot.export.parity import Drift, Outputs
+from hullspot.runtime.backends.choice import choose_backend, open_backend
 from hullspot.runtime.backends.onnxruntime_cpu import OnnxRuntimeBackend
 
 _QUANTISED_PARTS = ("/backbone/", "/neck/")  # The head is cheap, and its outputs need their full precision.
+_FAULT = 4  # times the tolerance: more than another backend's own rounding
 _SEARCH_TILES = 6
 _HELD_OUT = 4  # One tile in so many sets no range, so that the check also sees values that are clipped.
 
@@ -56,7 +58,16 @@ def quantise(model: onnx.ModelProto, tiles: np.ndarray, reference: Outputs, tole
         for count in range(1, len(blocks) + 1):
             if tolerance.share_used((best := attempt(worst_first[:count])).drift) <= 1:
                 break
+    if not _runs_by_default(best.model, tiles[:_SEARCH_TILES], reference, tolerance):
+        return attempt(sorted(set(block_of.values())))
     return best
+
+
+def _runs_by_default(model: onnx.ModelProto, tiles: np.ndarray, reference: Outputs, tolerance: Tolerance) -> bool:
+    """Each backend rewrites an INT8 graph in its own way, so the one that is taken by default is checked too."""
+    outputs = open_backend(choose_backend("auto"), model.SerializeToString()).run(tiles.copy())
+    drift = Drift.between((reference[0][: len(tiles)], reference[1][: len(tiles)]), outputs)
+    return tolerance.share_used(drift) <= _FAULT
 
 
 def _calibrate(model: onnx.ModelProto, nodes: Collection[str], tiles: np.ndarray) -> dict[str, Grid]:

@@ -27,7 +27,7 @@ def decode_tile(
     peaks = _unbeaten(cells[order], cell_code, grid)
     chosen = order[peaks]
     xyxy, corners = decode_boxes(cell_code[peaks].astype(np.float64))
-    inside = ((cell_code[peaks, :2] >= 0) & (cell_code[peaks, :2] <= size)).all(1)
+    inside = np.flatnonzero(((cell_code[peaks, :2] >= 0) & (cell_code[peaks, :2] <= size)).all(1))
     found = Detections(xyxy, corners, best[chosen], passed[:, chosen].argmax(0), classes)[inside]
     return found[suppress(found.corners, found.class_ids)]
 

@@ -9,6 +9,7 @@ from hullspot.runtime.backends.quiet import import_openvino
 
 # A graph compiled for one shape is a tenth faster, but compiling takes as long as this many frames.
 SETTLED_AFTER = 24
+_ELEMENTWISE = ("Add", "Convert", "FakeQuantize", "Multiply", "Relu", "Subtract")
 _ALONE_AFTER = 16  # calls in a row that met no other
 # Two calls at once, each on half of the cores, do a quarter more than one on all of them.
 _SIDE_BY_SIDE = {"NUM_STREAMS": "2"}
@@ -20,6 +21,7 @@ class OpenVinoBackend:
     def __init__(self, graph: bytes, threads: int | None = None) -> None:
         self._core = import_openvino().Core()
         self._model = self._core.read_model(graph)
+        _keep_sums_apart(self._model)
         self._options = {
             "INFERENCE_NUM_THREADS": threads or 0,
             "INFERENCE_PRECISION_HINT": "f32",  # The default on some CPUs is bf16, which steps by 4 px near 640.
@@ -59,3 +61,18 @@ class OpenVinoBackend:
 
     def _compile(self, model: Any, options: dict[str, Any]) -> Compiled:
         return self._core.compile_model(model, "CPU", {**self._options, **options}), []
+
+
+def _keep_sums_apart(model: Any) -> None:
+    """On AVX-512, OpenVINO 2026.5 gets a residual sum wrong if it fuses it with an INT8 3x3 convolution.
+
+    A reshape that changes nothing stops the fusion while shapes are free. The papers' presets have such sums.
+    """
+    ops = import_openvino().opset13
+    for add in [op for op in model.get_ops() if op.get_type_name() == "Add"]:
+        node, passed = add.input_value(0).get_node(), set()
+        while (kind := node.get_type_name()) in _ELEMENTWISE:
+            node, passed = node.input_value(0).get_node(), passed | {kind}
+        if kind == "Convolution" and "FakeQuantize" in passed and node.get_input_partial_shape(1)[3].get_length() > 1:
+            apart = ops.reshape(add.input_value(0), ops.shape_of(add.input_value(1)), False)
+            add.input(0).replace_source_output(apart.output(0))

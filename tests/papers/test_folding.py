@@ -8,9 +8,11 @@ from hullspot.core.box_code import encode_boxes
 from hullspot.core.geometry import corners_of_xyxy
 from hullspot.demo.harbour import Harbour
 from hullspot.export.fold import fold
+from hullspot.export.int8 import Tolerance, quantise
 from hullspot.export.onnx_writer import to_onnx
 from hullspot.export.parity import Drift
 from hullspot.runtime.backends.choice import BACKENDS, backend_status, open_backend
+from hullspot.runtime.backends.openvino_cpu import SETTLED_AFTER
 from hullspot.train.model.design import SWITCHES, Design
 from hullspot.train.model.papers.detector import PaperDetector
 from hullspot.train.optimising import Method, Stepper
@@ -82,3 +84,15 @@ def test_the_graph_takes_any_size_on_every_backend_and_has_no_support_side(arch,
     assert not any("/support/" in node.name or "/terms/" in node.name for node in graph.graph.node)
     # One convolution for each scale serves all classes, so the features are never copied for each.
     assert [node.op_type for node in graph.graph.node if "/correlation/" in node.name] == ["Conv"] * 3
+
+
+@pytest.mark.skipif(not backend_status("openvino")[0], reason="compares two backends")
+@pytest.mark.parametrize("arch", ARCHS)
+def test_the_backends_agree_on_the_int8_graph(arch, tiles):
+    folded = fold(untrained(arch, tiles, without=SWITCHES[arch]))
+    int8 = quantise(to_onnx(folded), tiles, TorchBackend(folded).run(tiles), Tolerance(np.inf, np.inf))
+    first, second = (open_backend(name, int8.model.SerializeToString()) for name in BACKENDS)
+    tile = Harbour(40).pixels[None, :448:2, :448:2].copy()
+    expected = second.run(tile)[1][:, 2:]
+    for _ in range(SETTLED_AFTER + 1):  # OpenVINO then compiles it again, for this shape.
+        assert np.abs(first.run(tile)[1][:, 2:] - expected).mean() < 0.15 * expected.std((0, 2, 3)).mean()
