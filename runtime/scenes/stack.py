@@ -52,9 +52,10 @@ class Stack:
 
     def is_unwritten(self, window: Window) -> bool:
         """Whether a sparse GeoTIFF has no block there."""
-        if self.finest.driver != "GTiff":
-            return False
         rows, columns = self.finest.block_shapes[0]
+        # GDAL shows a file of one tall strip as blocks of one row, of which only the first has an offset.
+        if self.finest.driver != "GTiff" or rows == 1:
+            return False
         index = next(band.index for band in self._bands if self._files[band.place] is self.finest)
         with self._lock, gdal_calls(self._source, self._cache_bytes):
             return all(
@@ -80,7 +81,8 @@ class Stack:
             return None
         alpha = self._read(self.finest, [self._alpha.index], window, width, height)[0]
         # Near infrared is often tagged as alpha, and is 0 over dark water. A real alpha band is mostly 0 or full.
-        return alpha > 0 if 2 * np.count_nonzero(alpha >= 255) >= np.count_nonzero(alpha) else None
+        full = alpha == max(255, float(alpha.max()))
+        return alpha > 0 if 2 * np.count_nonzero(full) >= np.count_nonzero(alpha) else None
 
 
 def same_ground(a: DatasetReader, b: DatasetReader) -> bool:
