@@ -118,6 +118,12 @@ def test_tiles_and_strips_give_the_same_pixels(tmp_path):
     assert (tiles == strips).all()
 
 
+def test_a_scene_in_one_tall_strip_is_read_to_its_end(tmp_path):
+    tall = np.tile(PORT.pixels[:, :32], (4, 1, 1))
+    raster = open_image(write_scene(tmp_path / "a.tif", tall, blockysize=len(tall), compress="deflate")).raster
+    assert (raster.read(Window(0, 2000, 32, 2100), 32, 100) == tall[2000:2100]).all()
+
+
 def test_open_sea_stays_calm_and_its_ships_are_found(detector, tmp_path):
     pixels = sea(1920)
     assert len(detector(empty := write_scene(tmp_path / "empty.tif", deep(pixels)))) == 0
@@ -171,6 +177,12 @@ def test_descriptions_count_before_the_rgba_that_gdal_gives_any_8_bit_bands(tmp_
     bands = with_nir(PORT.pixels)
     bands[:50, :, 3] = 0
     assert (pixels_of(write_scene(tmp_path / "a.tif", bands, BGRN)) == PORT.pixels).all()
+
+
+def test_deep_near_infrared_that_is_tagged_as_alpha_marks_no_gaps(reference, tmp_path):
+    bands = deep(np.dstack([PORT.pixels, PORT.pixels[..., 1]]))
+    bands[:50, :, 3] = 0
+    assert (pixels_of(write_scene(tmp_path / "a.tif", bands, photometric="RGB", alpha="YES")) == reference).all()
 
 
 def test_one_band_is_grey_and_a_palette_is_looked_up(tmp_path):
@@ -335,6 +347,8 @@ def test_one_file_for_each_band_is_one_scene_but_tiles_with_such_names_are_not(r
     ("name", "tags", "expected"),
     [
         ("a.tif", {"ACQUISITION_TIME": "2024-01-02 11:21:29.5+08:00"}, "2024-01-02T03:21:29Z"),
+        ("a.tif", {"ACQUISITION_TIME": "2024-01-01T23:51:29-0330"}, "2024-01-02T03:21:29Z"),
+        ("a.tif", {"ACQUISITION_TIME": "2024-01-02 11:21:29 +08"}, "2024-01-02T03:21:29Z"),
         ("a_20240102T032129.tif", {"DATE": "2024-01-02"}, "2024-01-02T03:21:29Z"),
         ("a.tif", {"DATE": "2024-01-02"}, "2024-01-02"),
         ("a_20241399T000000.tif", {"TIFFTAG_DATETIME": "2025:05:05 10:00:00"}, None),
@@ -441,6 +455,13 @@ def test_credentials_reach_no_log_or_output(model, detector, server, tmp_path, c
     written = [f"{file} {file.read_bytes()}" for file in files]
     said = [result.stderr, caplog.text, *capfd.readouterr(), *traceback.format_exception(raised.value)]
     assert not [text[:300] for text in written + said if "s3cret" in text]
+
+
+def test_a_url_in_place_of_a_file_keeps_its_secrets(model, tmp_path):
+    url, scene = "http://ann:s3cret@127.0.0.1/a.tif?sig=s3cret", write_scene(tmp_path / "a.tif", PORT.pixels[:9, :9])
+    for result in (detect(model, f"/vsicurl/{url}"), detect(model, scene, "--within", url)):
+        assert_refused(result, "No such file")
+        assert "s3cret" not in result.stderr
 
 
 @pytest.mark.parametrize(

@@ -11,7 +11,8 @@ _TAGS = (
     *("PRODUCT_START_TIME", "NITF_IDATIM", "DATETIME", "ACQUISITION_DATE", "DATE_ACQUIRED", "DATE"),
 )
 _MOMENT = re.compile(
-    r"(?<!\d)((?:19|20)\d\d)[-:]?(\d\d)[-:]?(\d\d)[T_ ]?(\d\d):?(\d\d):?(\d\d)(?!\d)(?:\.\d+)?(?:([+-])(\d\d):(\d\d))?",
+    r"(?<!\d)((?:19|20)\d\d)[-:]?(\d\d)[-:]?(\d\d)[T_ ]?(\d\d):?(\d\d):?(\d\d)(?!\d)"
+    r"(?:[.,]\d+)? ?(?:UTC|GMT)?(?:([+-])(\d\d?):?(\d\d)?(?!\d))?",
     re.IGNORECASE,
 )
 _STAMP_IN_NAME = re.compile(r"(?<!\d)\d{8}T\d{6}(?!\d)", re.IGNORECASE)
@@ -29,7 +30,7 @@ def _moment(text: str) -> str | None:
     if not (match := _MOMENT.match(text.strip())):
         return None
     sign, hours, minutes = match.groups()[6:]
-    ahead = timedelta(hours=int(sign + hours), minutes=int(sign + minutes)) if sign else timedelta()
+    ahead = timedelta(hours=int(sign + hours), minutes=int(sign + (minutes or "0"))) if sign else timedelta()
     try:
         return f"{(datetime(*map(int, match.groups()[:6])) - ahead).isoformat()}Z"  # type: ignore[arg-type]
     except ValueError:
