@@ -259,6 +259,15 @@ def test_within_and_exclude_divide_the_finds(model, detector, tmp_path, form):
         np.testing.assert_allclose(found.xyxy, everything[expected].xyxy, atol=0.5)
 
 
+def test_a_ring_of_lines_counts_after_any_number_of_polygons(model, detector, tmp_path):
+    scene, area = write_scene(tmp_path / "a.tif", PORT.pixels), western_half(tmp_path, "lines")
+    document = json.loads(area.read_text())
+    document["features"][:0] = json.loads(write_area(area, *[ring(0, 0, 1, 1)] * 150).read_text())["features"]
+    area.write_text(json.dumps(document))
+    found = hullspot.Detector(model, threads=1, min_score=MIN_SCORE, within=area)(scene)
+    assert len(found) == (detector(scene).corners.mean(1)[:, 0] < 320).sum() > 0
+
+
 def test_tiles_that_are_masked_out_are_neither_read_nor_run(model, tmp_path):
     scene = write_scene(tmp_path / "a.tif", np.tile(PORT.pixels[:99], (1, 8, 1)))
     detector = hullspot.Detector(model, scale=1, within=western_half(tmp_path, "shp"))

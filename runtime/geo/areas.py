@@ -50,12 +50,10 @@ class SearchArea:
 class _Layer:
     """Polygons are read only where a scene lies, as a coastline may span the world. Lines are joined into rings."""
 
-    def __init__(self, path: Path, name: str) -> None:
+    def __init__(self, path: Path, name: str, only_polygons: bool) -> None:
         self._path, self._name = path, name
-        self._crs, shapes = self._read(max_features=100)
-        self._rings = None
-        if np.isin(shapely.get_type_id(shapes), _LINES).any():
-            self._rings = self._enclosed(self._read()[1])
+        self._crs, shapes = self._read(max_features=100 if only_polygons else None)
+        self._rings = self._enclosed(shapes) if np.isin(shapely.get_type_id(shapes), _LINES).any() else None
         self.has_area = self._rings is not None or (shapely.get_type_id(shapes) == _POLYGON).any()
         if self.has_area and not self._crs:
             raise HullspotError(f"{path} does not say its coordinate system. Save it with one (a .prj file).")
@@ -117,10 +115,10 @@ def _layers(path: Path) -> list[_Layer]:
     with file_errors("read", path):
         path.stat()
     try:
-        names = [name for name, kind in pyogrio.list_layers(path) if kind]
+        kinds = {name: kind for name, kind in pyogrio.list_layers(path) if kind and "Point" not in kind}
     except (DataSourceError, DataLayerError) as error:
         raise HullspotError(f"cannot read the area {path}: it is damaged, or not a vector file ({error}).") from error
-    if layers := [layer for name in names if (layer := _Layer(path, name)).has_area]:
+    if layers := [layer for name, kind in kinds.items() if (layer := _Layer(path, name, "Polygon" in kind)).has_area]:
         return layers
     raise HullspotError(f"{path} holds no polygon, so it marks no area.")
 
