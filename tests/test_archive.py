@@ -7,7 +7,6 @@ import signal
 import subprocess
 import sys
 import time
-from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import psutil
@@ -18,6 +17,7 @@ from distributed import Client
 import hullspot
 from hullspot.core.appending import growing_file
 from hullspot.runtime.archive import cluster, watching
+from hullspot.runtime.archive.identity import scene_keys
 from tests.scene_files import deep, detect, harbour, ring, write_area, write_scene
 from tests.support import assert_refused, json_lines
 from tests.test_detect import with_metadata
@@ -117,6 +117,32 @@ def test_what_would_mix_or_repeat_finds_is_refused(model, scenes, tmp_path):
     assert_refused(detect(model, "in", "--resume", "-o", "plain.csv"), "not begun")
 
 
+def test_a_url_is_known_by_what_its_query_chooses_and_not_by_its_signature(tmp_path):
+    first, signed_again, other = (
+        scene_keys(f"https://host/get.tif?{query}", tmp_path)
+        for query in (
+            "id=7781&X-Amz-Signature=a&se=1",
+            "id=7781&X-Amz-Signature=b&se=2",
+            "id=7782&X-Amz-Signature=a&se=1",
+        )
+    )
+    assert first == signed_again != other
+
+
+@pytest.mark.parametrize(
+    ("name", "early", "colours"),
+    [("T48NUG_{}.tif", "B01", ("B04", "B03", "B02")), ("LC08_L1TP_{}.TIF", "B1", ("B4", "B3", "B2"))],
+)
+def test_the_first_band_to_arrive_does_not_stand_for_its_scene(model, tmp_path, name, early, colours):
+    again, pixels = (model, tmp_path / "in", "--resume", "-o", tmp_path / "f.jsonl"), harbour(30).pixels[:64, :64]
+    write_scene(tmp_path / "in" / name.format(early), pixels[..., 2])
+    assert_refused(detect(*again), "lacks the taught bands")
+    for index, band in enumerate(colours):
+        write_scene(tmp_path / "in" / name.format(band), pixels[..., index])
+    assert detect(*again).returncode == 0
+    assert sources(tmp_path / "f.jsonl") == [str(tmp_path / "in" / name.format("*"))]
+
+
 def test_a_scene_is_offered_once_and_only_when_it_is_left_alone(tmp_path, monkeypatch):
     monkeypatch.setattr(watching, "SETTLE_S", 0.05)
     watcher, path = watching.Watcher(tmp_path), tmp_path / "a.tif"
@@ -152,12 +178,13 @@ def test_a_watch_takes_each_whole_scene_once_across_a_restart(model, scenes, tmp
         finally:
             first.kill()
     assert sources(found) == ["inbox/a.tif"]
+    (inbox / "b.tif").write_bytes(whole)
+    for index, band in enumerate(("red", "green", "blue")):
+        write_scene(tmp_path / f"new/c_{band}.tif", harbour(32).pixels[..., index])
     with log.open("w") as errors, subprocess.Popen(command, stderr=errors) as second:
         try:
             wait_for(lambda: "Watching" in log.read_text())
-            (inbox / "b.tif").write_bytes(whole)
-            for index, band in enumerate(("red", "green", "blue")):
-                write_scene(inbox / f"new/c_{band}.tif", harbour(32).pixels[..., index])
+            (tmp_path / "new").rename(inbox / "new")
             wait_for(lambda: "c_*.tif: " in log.read_text())
         finally:
             second.terminate()
@@ -167,23 +194,29 @@ def test_a_watch_takes_each_whole_scene_once_across_a_restart(model, scenes, tmp
 
 def test_a_local_cluster_gives_the_finds_of_one_process_when_a_worker_is_killed(model, scenes, tmp_path, monkeypatch):
     monkeypatch.setattr(cluster, "WINDOWS_A_TASK", 2)
-    write_scene(scenes / "0-large.tif", deep(np.tile(harbour(30).pixels[:320], (1, 90, 1))), tiled=True)
+    write_scene(scenes / "0-large.tif", deep(np.tile(harbour(30).pixels[:320], (1, 30, 1))), tiled=True)
     (scenes / "b.tif").write_bytes((scenes / "b.tif").read_bytes()[:99_000])
     arguments = (model, "in", "--exclude", write_area(tmp_path / "land.geojson", ring(105.1, 0, 105.2, 2)))
     assert_refused(detect(*arguments, "--threads", 1, "-o", "one.jsonl"), "b.tif")
 
-    def kill_a_busy_worker():
-        wait_for(lambda: any(task.state == "memory" for task in list(local.scheduler.tasks.values())))
-        address = next(address for address, tasks in client.processing().items() if tasks)
-        os.kill(pids[address], signal.SIGKILL)
+    def die_once_within_the_large_scene():
+        from hullspot.runtime.archive.cluster import _Task
 
-    with cluster.local_cluster(1) as local, Client(local) as client, ThreadPoolExecutor(1) as pool:
+        def fatal(task, real=_Task.__call__):
+            if task._windows[0].left > 9000 and not (tmp_path / "killed").exists():
+                (tmp_path / "killed").touch()
+                os.kill(os.getpid(), signal.SIGKILL)
+            return real(task)
+
+        _Task.__call__ = fatal
+
+    with cluster.local_cluster(1) as local, Client(local) as client:
+        client.run(die_once_within_the_large_scene)
         pids = client.run(os.getpid)
         connections = [one for pid in (os.getpid(), *pids.values()) for one in psutil.Process(pid).net_connections()]
         assert {one.laddr.ip for one in connections if one.status == psutil.CONN_LISTEN} == {"127.0.0.1"}
-        killing = pool.submit(kill_a_busy_worker)
         result = detect(*arguments, "--threads", 1, "--cluster", local.scheduler_address, "-o", "many.jsonl")
-        killing.result()
+    assert (tmp_path / "killed").exists()
     assert_refused(result, "b.tif")
     assert (tmp_path / "many.jsonl").read_text() == (tmp_path / "one.jsonl").read_text()
     assert len(json_lines((tmp_path / "many.jsonl").read_text())[0]["detections"]) > 20

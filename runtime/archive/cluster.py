@@ -47,7 +47,7 @@ def open_cluster(address: str, detector: Detector) -> Iterator["Cluster"]:
             options["threads"] = options["threads"] or 1
             address = stack.enter_context(local_cluster(options["threads"])).scheduler_address
         try:
-            client = stack.enter_context(Client(address, timeout=10, set_as_default=False))
+            client = stack.enter_context(Client(address, set_as_default=False))
         except (OSError, ValueError, TypeError) as error:
             raise HullspotError(f"cannot reach a Dask scheduler at {address} ({error}).") from None
         if not client.nthreads():

@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import re
 from pathlib import Path
 
 from hullspot.core.errors import file_errors
@@ -9,6 +10,12 @@ from hullspot.core.urls import is_url, without_secrets
 from hullspot.runtime.scenes.products import band_files, is_band_set
 
 _PROBES, _PROBE_BYTES = 16, 4096
+# The parts of a query that grant access, and so change while the scene stays: S3's, Google's, Azure's and others'.
+_GRANT = re.compile(
+    r"x-(amz|goog)-.*|s[eiprstv]|sip|spr|srt|sig|sk([estv]|[ot]id)|signature|expires|policy"
+    r"|key-pair-id|.*access(key)?id|.*(token|secret|api.?key)|pass(w(or)?d)?|pwd",
+    re.IGNORECASE,
+)
 
 
 def file_digest(path: Path) -> str:
@@ -23,9 +30,16 @@ def scene_keys(source: str, home: Path) -> list[str]:
     project, and a new scene under an old name is new.
     """
     if is_url(source):
-        return [without_secrets(source)]
+        return [_url_key(source)]
     path = Path(source)
     return [_key(each, home) for each in (path, *(band_files(path) if is_band_set(path) else ()))]
+
+
+def _url_key(url: str) -> str:
+    """A query may choose the scene, though its values are not to be shown."""
+    place, _, query = url.partition("?")
+    choosing = "&".join(sorted(part for part in query.split("&") if not _GRANT.fullmatch(part.partition("=")[0])))
+    return f"{without_secrets(place)} {hashlib.sha256(os.fsencode(choosing)).hexdigest()[:16]}"
 
 
 def _key(path: Path, home: Path) -> str:

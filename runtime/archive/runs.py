@@ -87,6 +87,7 @@ class _Run:
                 self._give_up(source, error)
                 continue
             if self.watcher and self.watcher.has_changed(source):
+                note(f"{frame.source} changed or went while it ran, so its finds are dropped.")
                 self._give_up(source)
                 continue
             with self.journal.writing(source) if self.journal else nullcontext():

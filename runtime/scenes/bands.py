@@ -14,10 +14,12 @@ _SYNONYMS = {"r": "red", "g": "green", "b": "blue", "gray": "grey", "pan": "grey
 _SYNONYMS |= {"nearinfrared": "nir", "nearir": "nir", "b02": "blue", "b03": "green", "b04": "red", "b08": "nir"}
 # B3 is green to one sensor and red to another, so the scene's name or its other bands must tell which it is.
 _SENSORS = {
-    r"\bl[cot]0[89]_": {"b2": "blue", "b3": "green", "b4": "red", "b5": "nir"},
+    r"\bl[cot]0[89]_": {"b1": "coastal", "b2": "blue", "b3": "green", "b4": "red", "b5": "nir"},
     r"\bl[te]0[457]_": {"b1": "blue", "b2": "green", "b3": "red", "b4": "nir"},
     r"(?<![a-z0-9])(s2[a-d]?|sentinel.?2|b8a|b12)(?![a-z0-9])": {"b2": "blue", "b3": "green", "b4": "red", "b8": "nir"},
 }
+# One of these alone is a part of a scene, most often of one that is still arriving.
+PART_OF_COLOUR = re.compile(r"red|green|blue|nir|coastal|b\d\d|b8a")
 
 
 @dataclass(frozen=True)
@@ -85,7 +87,7 @@ def _own_colours(bands: list[Band], taught: tuple[str, ...]) -> list[Band]:
     if colours := _as_taught(bands, RGB):
         return colours
     if len(bands) == 1:
-        return [] if taught == RGB and names[0] in _COLOURS else bands
+        return [] if taught == RGB and PART_OF_COLOUR.fullmatch(names[0]) else bands
     if len(bands) == 3 and not any(names):
         return bands
     radar = [name for name in POLARISATIONS[:2] if name in names and taught != RGB]

@@ -8,7 +8,15 @@ from hullspot.core.errors import HullspotError, file_errors
 from hullspot.core.urls import is_url, without_secrets
 from hullspot.runtime.geo.georeferencing import read_ground
 from hullspot.runtime.geo.ground import Ground
-from hullspot.runtime.scenes.bands import ALPHA, POLARISATIONS, Band, choose_bands, common_name, name_bands
+from hullspot.runtime.scenes.bands import (
+    ALPHA,
+    PART_OF_COLOUR,
+    POLARISATIONS,
+    Band,
+    choose_bands,
+    common_name,
+    name_bands,
+)
 from hullspot.runtime.scenes.gdal import gdal_calls, open_dataset
 from hullspot.runtime.scenes.products import band_in_name, band_set_bands, is_band_set, product_at, product_bands
 from hullspot.runtime.scenes.raster import GdalRaster
@@ -16,7 +24,7 @@ from hullspot.runtime.scenes.stack import Stack
 from hullspot.runtime.scenes.stretch import OPTICAL, RADAR
 from hullspot.runtime.scenes.times import acquisition_time
 from hullspot.runtime.sources.frame import Frame
-from hullspot.runtime.sources.reading import RGB, Reading
+from hullspot.runtime.sources.reading import Reading
 from hullspot.runtime.tiling import Window
 
 
@@ -61,7 +69,8 @@ def _list_bands(source: str) -> tuple[list[Band], dict[str, DatasetReader]]:
     dataset, name = open_dataset(place, source), _file_name(source)
     labels = [label or "" for label in dataset.descriptions]
     names = name_bands(labels, [colour.name for colour in dataset.colorinterp], name)
-    if names == [""] and (in_name := common_name(band_in_name(name), name)) in (*POLARISATIONS, *RGB, "nir"):
+    in_name = common_name(band_in_name(name), name)
+    if names == [""] and (in_name in POLARISATIONS or PART_OF_COLOUR.fullmatch(in_name)):
         names = [in_name]
     return [Band(names[n], place, n + 1, labels[n]) for n in range(dataset.count)], {place: dataset}
 
