@@ -5,7 +5,7 @@ import re
 _SCHEME = r"[A-Za-z][A-Za-z0-9+.-]{1,15}://"
 # After a colon that starts no port, a password may hold anything, even a slash or a space.
 _USER = re.compile(r"(?<=://)(?:[^/\s:\[]*:(?!\d+(?:[/?\s]|$))(?:(?!://).)*@|[^/\s]*@)")
-_AS_PATH = re.compile(r"\b(https?|ftp):/(?!/)")  # What is left of a URL that was taken for a file's name.
+_ONE_SLASH = re.compile(r"\b((?:rtsp|rtmp|http|ftp)s?:/)(?!/)", re.IGNORECASE)  # a typo, or a URL that was made a Path
 _URL = re.compile(_SCHEME + r"\S+")
 _QUERY_VALUE = re.compile(r"(?<=[?&])(?:([^=&]*)=)?[^&]*")
 _PATH_SECRET = re.compile(r"(password|passwd|pwd|token)=[^/?]*?(?=[_&;]channel=|[/?]|$)", re.IGNORECASE)
@@ -18,7 +18,7 @@ def is_url(name: str) -> bool:
 
 def without_secrets(text: str) -> str:
     """A URL, or a message that holds some, without users and passwords, and with *** for the values in a query."""
-    text = _AS_PATH.sub(r"\1://", text)
+    text = _ONE_SLASH.sub(r"\1/", text)
     return _URL.sub(_without_query, _USER.sub("", text)) if "://" in text else text
 
 

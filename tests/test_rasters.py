@@ -470,6 +470,7 @@ def test_a_url_in_place_of_a_file_keeps_its_secrets(model, tmp_path):
         ("rtsp://ann:p@ss/w rd@cam:554/a?channel=1&key=x", "rtsp://cam:554/a?channel=1&key=***"),
         ("cannot open 'https://token@host/a@2x.tif?abc'.", "cannot open 'https://host/a@2x.tif?***'."),
         ("rtsp://cam/user=ann_password=x_y_channel=1", "rtsp://cam/user=ann_password=***_channel=1"),
+        ("cannot read rtsp:/ann:s3cret@cam/a: gone", "cannot read rtsp://cam/a: gone"),
         ("ports/a@b.tif?", "ports/a@b.tif?"),
     ],
 )
