@@ -70,7 +70,7 @@ def _keep_sums_apart(model: Any) -> None:
     """
     ops = import_openvino().opset13
     for add in [op for op in model.get_ops() if op.get_type_name() == "Add"]:
-        node, passed = add.input_value(0).get_node(), set()
+        node, passed = add.input_value(0).get_node(), set[str]()
         while (kind := node.get_type_name()) in _ELEMENTWISE:
             node, passed = node.input_value(0).get_node(), passed | {kind}
         if kind == "Convolution" and "FakeQuantize" in passed and node.get_input_partial_shape(1)[3].get_length() > 1:
