@@ -40,6 +40,7 @@ def full_size(arch: str, classes: int) -> tuple[PaperDetector, Chips]:
     """With the supports that its paper's recipe gives it."""
     torch.manual_seed(0)
     model = PaperDetector(Design(arch), classes).eval().to(memory_format=torch.channels_last)
+    model.requires_grad_(False)
     recipe = recipe_of(model.design)
     shape, side = (classes, recipe.supports), recipe.chip_px
     xyxy = torch.tensor([1, 1, 7, 7]).expand(*shape, 4) * side / 8
@@ -54,14 +55,11 @@ def with_supports(model: PaperDetector, chips: Chips, tile: np.ndarray) -> objec
 
 
 def size(arch: str, tile: np.ndarray) -> str:
-    with torch.device("meta"):
-        model, chips = full_size(arch, 1)
-        with FlopCounterMode(display=False) as query, torch.no_grad():
-            model(torch.zeros(tile.shape))
-        with FlopCounterMode(display=False) as support, torch.no_grad():
-            if model.support:
-                model.support.enhance = False  # An FFT has no meta form, and the counter would pass over it.
-            model.encode(chips, torch.arange(1))
+    model, chips = full_size(arch, 1)
+    with FlopCounterMode(display=False) as query:
+        TorchBackend(model).run(tile)
+    with FlopCounterMode(display=False) as support, torch.no_grad():
+        model.encode(chips, torch.arange(1))
     parts = {name: getattr(model, name) for name in ("backbone", "neck", "gcu", "heads")}
     parts |= (
         {"RM": model.support.network, "GFPE": model.support.gfpe, "FFM": model.support.ffm} if model.support else {}
