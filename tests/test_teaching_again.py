@@ -207,10 +207,15 @@ def test_pycocotools_reads_the_finds(frames, tmp_path):
     assert peer.annToMask(peer.anns[1]).sum() == pytest.approx(600, rel=0.05)
 
 
-def test_corrections_are_never_overwritten(frames, tmp_path):
+@pytest.mark.parametrize(
+    "correct",
+    [lambda text: json.dumps(json.loads(text)), lambda text: text.replace('"category_id": 1', '"category_id": 2')],
+    ids=["in a tool", "in a text editor"],
+)
+def test_corrections_are_never_overwritten(frames, tmp_path, correct):
     for name in ("finds.json", "finds.json", "finds.labelme"):
         write_finds(tmp_path / name, frames)
-    corrected = json.dumps(json.loads((tmp_path / "finds.json").read_text()))
+    corrected = correct((tmp_path / "finds.json").read_text())
     (tmp_path / "finds.json").write_text(corrected)
     for name in ("finds.json", "finds.labelme"):
         with pytest.raises(hullspot.HullspotError, match="may hold"):

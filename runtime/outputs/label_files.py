@@ -3,6 +3,7 @@
 Each class keeps the form in which it was taught: an oriented box, or an upright one.
 """
 
+import hashlib
 import json
 import os
 import shutil
@@ -19,13 +20,14 @@ from hullspot.runtime.outputs.contract import Output, Writer
 from hullspot.runtime.outputs.pictures import paths_in
 from hullspot.runtime.sources.frame import Frame
 
-_COCO_START = '{"info": {"description": "Finds by hullspot"}, "licenses": [],\n"annotations": ['
+_COCO_START = '{"licenses": [],\n"annotations": ['
+_COCO_END = '"info": {"description": "Finds by hullspot", "sha256": "%s"}}\n'  # of all that stands before this line
 
 
 @contextmanager
 def open_coco(output: Output) -> Iterator[Writer]:
     with file_errors("read", output.path):
-        if output.path.is_file() and _start_of(output.path) not in (_COCO_START.encode(), b""):
+        if output.path.is_file() and output.path.stat().st_size and not _is_as_written(output.path):
             raise HullspotError(f"{output.path} is not as `detect` wrote it, and may hold labels. Choose another name.")
     with whole_file(output.path) as draft:
         file = draft.open("w", encoding="ascii", newline="")
@@ -57,6 +59,7 @@ def open_labelme(output: Output) -> Iterator[Writer]:
 class _CocoWriter:
     def __init__(self, output: Output, file: TextIO) -> None:
         self._output, self._file, self._images, self._count = output, file, list[dict[str, Any]](), 0
+        self._digest = hashlib.sha256()
         self._put(_COCO_START)
 
     def write(self, frame: Frame, found: Detections) -> None:
@@ -82,9 +85,11 @@ class _CocoWriter:
         categories = [{"id": number, "name": one.name, "oriented": one.oriented} for number, one in classes]
         for key, rows in (("images", self._images), ("categories", categories)):
             self._put(f'\n],\n"{key}": [\n' + ",\n".join(map(json.dumps, rows)))
-        self._put("\n]}\n")
+        self._put("\n],\n")
+        self._put(_COCO_END % self._digest.hexdigest())
 
     def _put(self, text: str) -> None:
+        self._digest.update(text.encode())
         with file_errors("write", self._output.path):
             self._file.write(text)
 
@@ -138,6 +143,13 @@ def _image_name(frame: Frame, output: Output, label_file: Path) -> str:
     return Path(os.path.relpath(image.parent.resolve() / image.name, label_file.parent.resolve())).as_posix()
 
 
-def _start_of(path: Path) -> bytes:
+def _is_as_written(path: Path) -> bool:
+    """A text editor keeps the layout, so only the digest shows its corrections."""
     with path.open("rb") as file:
-        return file.read(len(_COCO_START))
+        if (last := file.read(len(_COCO_START))) != _COCO_START.encode():
+            return False
+        digest = hashlib.sha256()
+        for line in file:
+            digest.update(last)
+            last = line
+    return last == (_COCO_END % digest.hexdigest()).encode()
