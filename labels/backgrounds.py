@@ -11,10 +11,10 @@ from hullspot.runtime.sources.folders import list_images
 
 
 def list_backgrounds(
-    paths: Sequence[Path], images: Path | None, labels: Labels, class_field: str | None
+    paths: Sequence[Path], images: Path | None, labels: Labels, earlier: Sequence[str], class_field: str | None
 ) -> list[LabelledImage]:
-    """The images in files and folders, or in label files. In those, boxes of a taught class are left alone."""
-    taught, listed = set(map(class_key, labels.classes)), []
+    """The images in files and folders, or in label files. In those, boxes of a new or `earlier` class are spared."""
+    taught, listed = set(map(class_key, (*labels.classes, *earlier))), []
     for path in paths:
         if path.suffix.lower() not in LABEL_SUFFIXES:
             listed += [LabelledImage(file) for file in list_images(path)]

@@ -31,7 +31,8 @@ def with_classes(labels: Labels, names: str | Sequence[str]) -> Labels:
 def with_shots(labels: Labels, count: int, seed: int, exhaustive: bool) -> Labels:
     """So many examples of each class, at random. With one seed, a smaller count gives a subset of a larger one.
 
-    In `exhaustive` labels the other examples become ignored regions, or they would be learned as background.
+    In `exhaustive` labels, and beside `background` boxes, the other examples become ignored regions: they would
+    otherwise be learned as background.
     """
     if count < 1:
         raise HullspotError(f"--shots must be at least 1, not {count}.")
@@ -46,7 +47,7 @@ def with_shots(labels: Labels, count: int, seed: int, exhaustive: bool) -> Label
             labels=tuple(
                 label if label in chosen else replace(label, ignored=True)
                 for label in image.labels
-                if label in chosen or label.ignored or exhaustive
+                if label in chosen or label.ignored or exhaustive or image.negatives
             ),
         )
         for image in labels.images

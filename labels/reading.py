@@ -28,9 +28,8 @@ from hullspot.runtime.scenes.products import is_product
 
 LABEL_SUFFIXES = (".json", ".geojson", ".xml", ".txt", *layers.LAYER_SUFFIXES)
 _FORMATS = "COCO, LabelMe, Pascal VOC, CVAT, HRSC2016, YOLO, DOTA, NWPU, GeoJSON, GeoPackage and Shapefile"
-_COMPANIONS = re.compile(
-    r"(classes|labels|labelmap|readme.*|licen[cs]e|train|val|test|trainval)\.txt|sysdata\.xml|notes\.json|.*\.aux\.xml"
-)
+_COMPANIONS = re.compile(r"(classes|labels|labelmap|readme.*|licen[cs]e)\.txt|sysdata\.xml|notes\.json|.*\.aux\.xml")
+_SPLIT_LISTS = ("train.txt", "val.txt", "test.txt", "trainval.txt")  # unless they hold boxes, as for a test.jpg
 _OTHER_FOLDERS = ("__macosx", "imagesets")
 
 
@@ -102,21 +101,31 @@ class _Reader:
         return self._names[key]
 
 
-def _read_split(split: list[tuple[Path, Path]], names: dict[str, str]) -> list[Contents]:
-    parts = []
+def _read_split(split: list[tuple[Path | None, Path]], names: dict[str, str]) -> list[Contents]:
+    parts, unlabelled = [], []
     for image, file in with_progress(split, "reading labels"):
-        contents = read_text_labels(file, lambda: names) if file.exists() else Contents("YOLO", [Sheet(file)])
-        if contents is None:
-            raise _not_labels(file)
-        contents.sheets[0].path = image
-        parts.append(contents)
+        if not file.exists():
+            unlabelled.append(file)
+            parts.append(Contents("YOLO", [Sheet(file, path=image)]))
+        elif image or not _COMPANIONS.fullmatch(file.name.lower()):
+            contents = read_text_labels(file, lambda: names)
+            if contents and (image or contents.format != EMPTY):
+                contents.sheets[0].path = image
+                parts.append(contents)
+            elif image:
+                raise _not_labels(file)
+    if unlabelled:
+        note(f"{len(unlabelled)} images of the split have no label file, such as {unlabelled[0]}, and so no boxes.")
     return parts
 
 
 def _read_folder(folder: Path, reader: _Reader) -> list[Contents]:
     parts, strangers, kinds = [], [], dict[str, Path]()
     for file in with_progress(list(_label_files(folder)), "reading labels"):
-        if (contents := reader.read(file)) is None:
+        contents = reader.read(file)
+        if file.name.lower() in _SPLIT_LISTS and (contents is None or contents.format == EMPTY):
+            continue
+        if contents is None:
             strangers.append(file)
             continue
         parts.append(contents)

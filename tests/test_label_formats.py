@@ -14,6 +14,7 @@ from benches import label_formats as tools
 from benches.label_formats import Box
 from hullspot import HullspotError
 from hullspot.core.geometry import iou_matrix
+from hullspot.labels.backgrounds import list_backgrounds
 from hullspot.labels.picking import with_classes, with_shots
 from hullspot.labels.reading import read_labels
 from hullspot.runtime.sources.images import survey_image
@@ -135,6 +136,8 @@ def test_a_difficult_box_is_an_ignored_region(root, write, old, new):
         (tools.yolo, "\n1 0.", "\n1 300.", "line 2: YOLO gives shares"),
         (tools.yolo, "0 0.156250", "ship 0.156250", r"a\.txt is named for an image"),
         (tools.dota, " storage tank 0", "", r"a\.txt, line 4: a DOTA line"),
+        (tools.dota, "ship 0", "ship 0.93", "line 3: it ends with 0.93"),
+        (tools.voc, "<difficult>0", "<difficult>FALSCH", "object 1: its 'difficult' must be 0 or 1"),
         (tools.nwpu, "),3", "),11", "line 2: its class, 11"),
         (tools.geojson, '"Polygon"', '"Point"', "feature 1: it is a Point"),
         (tools.geojson, '"storage tank"', "null", "feature 2: its 'class' is empty"),
@@ -147,6 +150,32 @@ def test_a_fault_is_named_with_its_place(root, write, old, new, message):
     replace_in(files_of(path := write(root, SHOTS))[0], old, new)
     with pytest.raises(HullspotError, match=message):
         read(write, path, root)
+
+
+@pytest.mark.parametrize(
+    ("write", "old", "new"),
+    [
+        (tools.dota, "ship 0", "ship 0.0"),
+        (tools.cvat, "></box>", '><attribute name="difficult">__undefined__</attribute></box>'),
+        (tools.geojson, '"class"', '"difficult": "F", "class"'),
+    ],
+)
+def test_a_box_that_is_not_difficult_stays_an_example(root, write, old, new):
+    replace_in(files_of(path := write(root, SHOTS))[0], old, new)
+    labels = read(write, path, root)
+    assert_are_the_shots(labels, True)
+    assert len(list(labels.examples())) == 4
+
+
+def test_a_corner_that_was_clicked_twice_counts_once(root):
+    def click_twice(document):
+        for index, feature in enumerate(document["features"]):
+            (ring,) = feature["geometry"]["coordinates"]
+            ring.insert(index, ring[index])
+
+    path = tools.geojson(root, SHOTS)
+    edited(path, path, click_twice)
+    assert_are_the_shots(read_labels(path, root / "images"), True)
 
 
 @pytest.mark.parametrize("entity", ['"ship"', 'SYSTEM "secret.txt"'])
@@ -205,6 +234,45 @@ def test_a_yolo_set_is_read_by_its_split_and_an_empty_file_is_background(tmp_pat
     ((image, label),) = read_labels(tmp_path, use="val").examples()
     assert (image.path.parent.name, label.name) == ("val", "ship")
     np.testing.assert_allclose(label.xyxy, [256, 192, 384, 288])
+
+
+@pytest.fixture
+def yolo_set(tmp_path):
+    tools.write_scenes(tmp_path / "set/images/train", ["a", "test"])
+    (folder := tmp_path / "set/labels/train").mkdir(parents=True)
+    for name in ("a.TXT", "test.txt"):
+        (folder / name).write_text("0 .5 .5 .1 .1")
+    (folder / "train.txt").write_text("images/train/a.tif")
+    (folder / "val.txt").touch()
+    (tmp_path / "set/ships.yaml").write_text("train: images/train\nnames: [ship]\n")
+    return tmp_path / "set"
+
+
+@pytest.mark.parametrize("given", [".", "labels/train"])
+def test_every_label_file_of_a_yolo_set_is_read_and_nothing_else(yolo_set, given):
+    (yolo_set / "._ships.yaml").write_bytes(b"\0\5\x16\7\xff")
+    (yolo_set / "deploy.yaml").write_text("kind: Job\n---\nkind: Service\n")
+    assert [image.path.name for image, _ in read_labels(yolo_set / given).examples()] == ["a.tif", "test.tif"]
+
+
+def test_what_a_yolo_split_lacks_is_named(yolo_set, capsys):
+    (yolo_set / "labels/train/a.TXT").unlink()
+    (yolo_set / "images/train/test.tif").unlink()
+    with pytest.raises(HullspotError, match=r"1 of the 2 images .*test\.txt"):
+        read_labels(yolo_set)
+    assert re.search(r"no label file, such as .*a\.txt", capsys.readouterr().err)
+
+
+def test_yolo_names_come_from_above_the_labels_and_not_from_the_working_folder(yolo_set):
+    (yolo_set / "labels/work").mkdir()
+    (yolo_set / "labels/work/classes.txt").write_text("cat")
+    assert read_labels(yolo_set / "labels/work/../train").classes == ("ship",)
+
+
+def test_yolo_keypoints_are_not_taken_for_polygons(yolo_set):
+    replace_in(yolo_set / "ships.yaml", "names", "kpt_shape: [2, 2]\nnames")
+    with pytest.raises(HullspotError, match=r"ships\.yaml describes keypoints"):
+        read_labels(yolo_set)
 
 
 def test_labelme_s_own_copy_of_the_image_is_used_when_the_file_is_gone(tmp_path):
@@ -274,6 +342,19 @@ def test_classes_and_shots_are_picked_from_a_larger_set(root):
     assert sorted(label.ignored for label in image.labels) == [False] + [True] * 8
     with pytest.raises(HullspotError, match=r"no box of 'tug'\. Its classes are: ship"):
         with_classes(ships, ["ship, tug"])
+
+
+def test_an_example_that_is_not_picked_is_still_spared_in_a_background_box(root):
+    boxes = [Box("ship", 100, 50, 10, 8), Box("ship", 200, 50, 10, 8), Box("background", 150, 50, 200, 80)]
+    (image,) = with_shots(read_labels(tools.dota(root, {"a": boxes})), 1, 0, exhaustive=False).images
+    assert sorted(label.ignored for label in image.labels) == [False, True]
+
+
+def test_background_images_spare_the_boxes_of_new_and_earlier_classes(root):
+    tugs = read_labels(tools.voc(root, {"b": [Box("tug", 50, 50, 20, 10)]}))
+    others = tools.dota(root, {"a": [*SHOTS["a"][:2], Box("Tug", 50, 50, 20, 10)]}) / "a.txt"
+    (image,) = list_backgrounds([others], None, tugs, ["Ship"], None)
+    assert [(label.name, label.ignored) for label in image.labels] == [("ship", True), ("Tug", True)]
 
 
 @pytest.fixture(scope="module")

@@ -68,8 +68,6 @@ def teach(
     labelled = read_labels(Path(labels), folder, class_field=class_field)
     if classes is not None:
         labelled = with_classes(labelled, classes)
-    named = [background] if isinstance(background, str | PathLike) else background
-    backgrounds = list_backgrounds([Path(name) for name in named], folder, labelled, class_field)
 
     from hullspot.export.deploy import deploy
     from hullspot.train.checkpoint import STARTER, Checkpoint
@@ -79,9 +77,12 @@ def teach(
     base_path = STARTER if base is None else Path(base)
     refuse_overwriting([model_path, checkpoint_path], [labelled.path, base_path])
     settings = TeachSettings(quick, exhaustive, seed, steps)
+    start = Checkpoint.load(base_path)
+    named = [background] if isinstance(background, str | PathLike) else background
+    earlier = start.info.names if start.memory else ()
+    backgrounds = list_backgrounds([Path(name) for name in named], folder, labelled, earlier, class_field)
     if shots is not None:
         labelled = with_shots(labelled, shots, seed, exhaustive)
-    start = Checkpoint.load(base_path)
     labelled, backgrounds, seen = for_teaching(labelled, backgrounds, start.info, bool(start.memory), bands, gsd)
     start = replace(start, info=seen)
     syllabus = plan(start, base_path, labelled, backgrounds)

@@ -1,6 +1,7 @@
 """Bytes into JSON, XML and lines, and faults into messages that say where they are."""
 
 import json
+import os
 from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any, TypeVar
@@ -80,7 +81,7 @@ def fields_of(element: Element) -> dict[str, str]:
 
 def nearest_folders(path: Path) -> list[Path]:
     """A label file's folder and those just above it, where a set keeps its list of classes."""
-    return list(path.absolute().parents)[:4]
+    return list(Path(os.path.abspath(path)).parents)[:4]  # noqa: PTH100 - links stay as they are named
 
 
 def _read(path: Path) -> bytes:

@@ -17,6 +17,7 @@ _NWPU_CLASSES = (
 )
 _NWPU_LINE = re.compile(r"\( ?([^\s()]+) ([^\s)]+) ?\) \( ?([^\s()]+) ([^\s)]+) ?\) (\d+)")
 _DOTA_HEADER = re.compile(r"(imagesource|gsd|acquisition dates?)\s*:", re.IGNORECASE)
+_DIFFICULTY = re.compile(r"[012]|-1|[012]?[.,]\d+")  # Another number ends a name, as in `Boeing 737`.
 _NUMBER = re.compile(r"[-+]?[\d.,]+(e[-+]?\d+)?", re.IGNORECASE)
 
 
@@ -61,9 +62,11 @@ def _dota_label(line: str) -> Label:
     fields = _fields(line)
     if len(fields) < 9:
         raise ValueError(f"a DOTA line has eight coordinates and a class, and this is {line!r:.80}")
-    difficulty = fields.pop() if len(fields) > 9 and fields[-1] in ("0", "1", "2") else "0"
+    difficulty = values.number(fields.pop()) if len(fields) > 9 and _DIFFICULTY.fullmatch(fields[-1]) else 0
+    if difficulty not in (0, 1, 2):
+        raise ValueError(f"it ends with {difficulty:g}, where DOTA has a difficulty of 0, 1 or 2. Remove any scores")
     name = values.class_name(" ".join(fields[8:]))
-    return values.polygon(name, list(map(values.number, fields[:8])), difficulty != "0", is_box=True)
+    return values.polygon(name, list(map(values.number, fields[:8])), difficulty != 0, is_box=True)
 
 
 def _yolo_label(names: dict[str, str], line: str) -> Label:

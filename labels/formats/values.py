@@ -13,6 +13,8 @@ from hullspot.labels.labels import Label
 
 _MAX_COORDINATE = 1e8
 _DECIMAL_COMMA = re.compile(r"-?(0,\d+|\d+,(\d\d?|\d{4,}))")  # 1,234 could be either
+_NO = ("", "0", "0.0", "false", "f", "no", "n", "none", "null", "unspecified", "__undefined__")
+_YES = ("1", "1.0", "2", "true", "t", "yes", "y")
 _ELLIPSE = [(math.cos(step * math.pi / 12), math.sin(step * math.pi / 12)) for step in range(24)]
 
 
@@ -48,8 +50,13 @@ def class_name(value: object) -> str:
 
 
 def is_ignored(*field_sets: Mapping[str, Any]) -> bool:
-    values = (fields.get(key) for fields in field_sets for key in ("iscrowd", "ignore", "difficult"))
-    return any(value and identity(value).lower() not in ("0", "0.0", "false", "no", "unspecified") for value in values)
+    for fields in field_sets:
+        for key in ("iscrowd", "ignore", "difficult"):
+            if (value := fields.get(key)) and (word := identity(value).lower()) not in _NO:
+                if word not in _YES:
+                    raise ValueError(f"its '{key}' must be 0 or 1, not {value!r:.60}")
+                return True
+    return False
 
 
 def upright(name: str, x0: float, y0: float, x1: float, y1: float, ignored: bool = False) -> Label:
@@ -84,11 +91,15 @@ def polygon(name: str, coordinates: Sequence[float], ignored: bool = False, is_b
 
 
 def outline(coordinates: Sequence[float]) -> np.ndarray | None:
-    """[points, 2] without a closing point, or None if all lie on one line."""
+    """[points, 2] without closing or doubled points, or None if all lie on one line."""
     if len(coordinates) % 2:
         raise ValueError("its polygon has an odd number of coordinates")
     if coordinates[:2] == coordinates[-2:]:
         coordinates = coordinates[:-2]
+    if len(coordinates) > 8:
+        points = list(zip(coordinates[::2], coordinates[1::2], strict=True))
+        pairs = zip(points, points[1:] + points[:1], strict=True)
+        coordinates = [value for point, following in pairs if point != following for value in point]
     steps = [
         (x - coordinates[0], y - coordinates[1]) for x, y in zip(coordinates[2::2], coordinates[3::2], strict=True)
     ]

@@ -1,5 +1,6 @@
 """What lies round YOLO's label files: the names of the classes, and the splits in data.yaml."""
 
+import re
 from pathlib import Path
 from typing import Any
 
@@ -9,17 +10,19 @@ from hullspot.core.errors import HullspotError
 from hullspot.core.progress import note
 from hullspot.labels.formats import values
 from hullspot.labels.formats.documents import nearest_folders, read_each, read_text
+from hullspot.labels.image_finder import plain
 from hullspot.runtime.sources.folders import list_images
 
 _NAME_LISTS = ("classes.txt", "classes.names", "obj.names", "_darknet.labels", "labels.txt")
 _SPLITS = {"train": ("train",), "val": ("val", "test", "train")}
+_NAMES_KEY = re.compile(r"""\bnames["']? *:""")
 
 
 def yolo_names(path: Path) -> dict[str, str]:
     """The name of each class number, for the label files in one folder."""
     for folder in nearest_folders(path):
         for listing in (folder / name for name in _NAME_LISTS):
-            if listing.is_file() and listing != path.absolute():
+            if listing.is_file() and not listing.samefile(path):
                 return _numbered(listing, [line for line in read_text(listing).splitlines() if line.strip()])
         if description := find_description(folder):
             return described_names(description)
@@ -30,32 +33,49 @@ def yolo_names(path: Path) -> dict[str, str]:
 
 
 def find_description(folder: Path) -> Path | None:
-    """Its data.yaml, under whatever name."""
+    """Its data.yaml, under whatever name. Other YAML files need not be valid."""
     files = sorted((*folder.glob("*.yaml"), *folder.glob("*.yml")), key=lambda file: (file.stem != "data", file))
-    return next((file for file in files if file.is_file() and "names" in _read_yaml(file)), None)
+    likely = (file for file in files if file.name[0] != "." and file.is_file() and _NAMES_KEY.search(read_text(file)))
+    return next((file for file in likely if "names" in _read_yaml(file)), None)
 
 
 def described_names(path: Path) -> dict[str, str]:
-    if not isinstance(names := _read_yaml(path).get("names"), list | dict):
+    if "kpt_shape" in (fields := _read_yaml(path)):
+        raise HullspotError(f"{path} describes keypoints, which would be misread as polygons. Export boxes instead.")
+    if not isinstance(names := fields.get("names"), list | dict):
         raise HullspotError(f"{path} has no list of 'names', which a YOLO data.yaml needs.")
     return _numbered(path, names)
 
 
-def list_split(path: Path, images: Path | None, use: str) -> list[tuple[Path, Path]]:
-    """Each image of the split that suits the use, and where its label file would be. Empty if there is no split."""
+def list_split(path: Path, images: Path | None, use: str) -> list[tuple[Path | None, Path]]:
+    """Each image of the split that suits the use, and where its label file would be. Empty if there is no split.
+
+    The other text files in the split's own folders follow, without an image.
+    """
     fields = _read_yaml(path)
     if not (split := next((split for split in _SPLITS[use] if fields.get(split)), None)):
         return []
     note(f"Reading the '{split}' split of {path}.")
     roots = [*([images] if images else []), path.parent / str(fields.get("path", "")), path.parent]
-    files = []
+    listed, in_folders = list[Path](), list[Path]()
     for entry in fields[split] if isinstance(fields[split], list) else [fields[split]]:
         if (place := _locate(entry, roots, path)).suffix.lower() == ".txt":
             lines = (line for line in read_text(place).splitlines() if line.strip())
-            files += [_locate(line, [place.parent, *roots], place) for line in lines]
+            listed += [_locate(line, [place.parent, *roots], place) for line in lines]
         else:
-            files += list_images(place)
-    return [(file, _label_file(file)) for file in dict.fromkeys(files)]
+            in_folders += list_images(place)
+    files = {image: _label_file(image) for image in (*listed, *in_folders)}
+    # The folders of listed images may hold another split's labels too.
+    texts = {text for folder in {files[image].parent for image in in_folders} for text in _text_files(folder)}
+    spare = {(text.parent, plain(text.name)): text for text in sorted(texts - set(files.values()))}
+    for image, file in files.items():
+        if file not in texts:
+            files[image] = spare.pop((file.parent, plain(file.name)), file)
+    return [*files.items(), *((None, text) for text in spare.values())]
+
+
+def _text_files(folder: Path) -> list[Path]:
+    return [file for file in folder.glob("[!.]*.[tT][xX][tT]") if file.is_file()]
 
 
 def _locate(entry: object, roots: list[Path], origin: Path) -> Path:
@@ -86,8 +106,8 @@ def _label_file(image: Path) -> Path:
 
 def _numbered(path: Path, names: list[Any] | dict[str, Any]) -> dict[str, str]:
     keys, listed = (list(names), names.values()) if isinstance(names, dict) else (map(str, range(len(names))), names)
-    plain = (name if isinstance(name, str) else None for name in listed)
-    return dict(zip(keys, read_each(path, "name", enumerate(plain, 1), values.class_name), strict=True))
+    texts = (name if isinstance(name, str) else None for name in listed)
+    return dict(zip(keys, read_each(path, "name", enumerate(texts, 1), values.class_name), strict=True))
 
 
 def _read_yaml(path: Path) -> dict[str, Any]:
