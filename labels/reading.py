@@ -48,7 +48,8 @@ def read_labels(
     with file_errors("read", path):
         path.stat()
         reader = _Reader(images, class_field)
-        description = find_description(path) if path.is_dir() else path if path.suffix in (".yaml", ".yml") else None
+        is_yaml = path.suffix.lower() in (".yaml", ".yml")
+        description = find_description(path) if path.is_dir() else path if is_yaml else None
         if description and (split := list_split(description, images, use)):
             parts = _read_split(split, described_names(description))
         elif path.is_dir() or description:

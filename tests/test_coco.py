@@ -11,6 +11,7 @@ from hullspot import HullspotError
 from hullspot.labels.reading import read_labels
 from tests.support import rectangle
 
+TURNED = rectangle(50, 50, 60, 10, 30)
 CLEAN = {
     "images": [{"id": 1, "file_name": "port/a.jpg", "width": 200, "height": 100}],
     "categories": [{"id": 1, "name": "ship"}],
@@ -92,14 +93,16 @@ def test_a_crowd_is_no_example(folder):
 @pytest.mark.parametrize(
     "annotation",
     [
-        {"segmentation": [rectangle(50, 50, 60, 10, 30).ravel().tolist()]},
+        {"segmentation": [TURNED.ravel().tolist()], "bbox": [21.519, 30.67, 56.962, 38.66]},
         {"bbox": [20, 45, 60, 10], "attributes": {"rotation": 30}},
+        {"bbox": [20, 45, 60, 10], "attributes": {"rotation": 30}, "segmentation": [TURNED.ravel().tolist()]},
     ],
 )
 def test_four_turned_corners_or_a_rotation_make_an_oriented_box(folder, annotation):
     ((_, label),) = read(folder, annotation=annotation).examples()
     assert label.oriented
-    np.testing.assert_allclose(label.corners, rectangle(50, 50, 60, 10, 30), atol=1e-3)
+    np.testing.assert_allclose(label.corners, TURNED, atol=1e-3)
+    np.testing.assert_allclose(label.xyxy, [21.519, 30.67, 78.481, 69.33], atol=1e-3)
 
 
 def test_a_traced_outline_keeps_its_tight_box(folder):
@@ -116,6 +119,8 @@ def test_a_traced_outline_keeps_its_tight_box(folder):
         ({"annotation": {"bbox": [1, 2, float("nan"), 4]}}, "plain numbers, and nan"),
         ({"annotation": {"bbox": [0.1, 0.2, 0.3, 0.4]}}, "in pixels"),
         ({"category": {"name": "ship\0"}}, "not a name"),
+        ({"annotation": {"segmentation": [[100, 20, 140, 25, 130, 50]]}}, "lie in different places"),
+        ({"more": {"images": [{"id": 2, "file_name": "port/a.jpg", "width": 9, "height": 9}]}}, "another size"),
         ({"annotation": {"image_id": 9}}, "image_id, 9"),
         ({"more": {"categories": [{"id": 1, "name": "buoy"}]}}, "used twice"),
         ({"more": {"images": [{"id": 2, "file_name": "other/port/a.jpg"}]}}, "names both"),

@@ -167,6 +167,15 @@ def test_a_box_that_is_not_difficult_stays_an_example(root, write, old, new):
     assert len(list(labels.examples())) == 4
 
 
+def test_every_box_of_a_voc_object_is_read_unless_it_was_deleted(root):
+    box = "<bndbox><xmin>{}</xmin><ymin>1</ymin><xmax>99</xmax><ymax>9</ymax></bndbox>".format
+    objects = (
+        f"<object><name>ship</name>{rest}</object>" for rest in (box(1) + box(2), f"<deleted>1</deleted>{box(3)}")
+    )
+    (root / "a.xml").write_text(f"<annotation>{''.join(objects)}</annotation>")
+    assert [label.xyxy[0] for _, label in read_labels(root / "a.xml").examples()] == [1, 2]
+
+
 def test_a_corner_that_was_clicked_twice_counts_once(root):
     def click_twice(document):
         for index, feature in enumerate(document["features"]):
@@ -267,6 +276,11 @@ def test_yolo_names_come_from_above_the_labels_and_not_from_the_working_folder(y
     (yolo_set / "labels/work").mkdir()
     (yolo_set / "labels/work/classes.txt").write_text("cat")
     assert read_labels(yolo_set / "labels/work/../train").classes == ("ship",)
+
+
+def test_a_yolo_split_that_is_null_is_passed_over(yolo_set):
+    (path := yolo_set / "DATA.YAML").write_text("train: images/train\nval: null\ntest:\nnames: [ship]\n")
+    assert len(read_labels(path, use="val").images) == 2
 
 
 def test_yolo_keypoints_are_not_taken_for_polygons(yolo_set):

@@ -29,7 +29,9 @@ def read_coco(path: Path, document: dict[str, Any]) -> Contents:
         if not isinstance(name := entry["file_name"], str):
             raise ValueError(f"{name!r:.80} is not a file name")
         _register(files, entry, name)
-        sheets.setdefault(name, Sheet(path, name, values.stated_size(entry.get("width"), entry.get("height"))))
+        size = values.stated_size(entry.get("width"), entry.get("height"))
+        if sheets.setdefault(name, Sheet(path, name, size)).size != size:
+            raise ValueError(f"an earlier image of another size is also called {name!r:.200}. Give each its own name")
 
     def annotation(entry: dict[str, Any]) -> None:
         sheets[_look_up(files, entry, "image_id")].labels.append(_label(entry, _look_up(names, entry, "category_id")))
@@ -63,7 +65,20 @@ def _label(entry: dict[str, Any], name: str) -> Label:
     outline = values.outline(coordinates) if coordinates else None
     if attributes.get("rotation") is not None and (outline is None or _repeats_the_box(coordinates)):
         return values.turned_about_its_middle(label, values.number(attributes["rotation"]))
-    return label if outline is None else replace(label, outline=outline)
+    if outline is None:
+        return label
+    if attributes.get("rotation"):  # The bbox is that from before the turn.
+        return values.polygon(name, coordinates, ignored)
+    _check_agreement(label.xyxy.tolist(), coordinates)
+    return replace(label, outline=outline)
+
+
+def _check_agreement(xyxy: list[float], coordinates: list[float]) -> None:
+    """Either may be cut off at the image's edge, so one need only lie mostly within the other."""
+    for axis in (0, 1):
+        (start, end), first, last = xyxy[axis::2], min(coordinates[axis::2]), max(coordinates[axis::2])
+        if min(end, last) - max(start, first) < min(end - start, last - first) / 2:
+            raise ValueError("its bbox and its segmentation lie in different places. Correct or delete one of them")
 
 
 def _coordinates(segmentation: object) -> list[float]:

@@ -17,7 +17,8 @@ _DIOR = [f"{axis}_{corner}" for corner in ("left_top", "right_top", "right_botto
 
 def read_voc(path: Path, root: Element) -> Contents:
     sheet = read_whole(path, root, partial(_sheet, path))
-    sheet.labels = read_each(path, "object", enumerate(root.iter("object"), 1), _label)
+    objects = read_each(path, "object", enumerate(root.iter("object"), 1), _labels)
+    sheet.labels = [label for labels in objects for label in labels]
     return Contents("Pascal VOC", [sheet])
 
 
@@ -26,15 +27,20 @@ def _sheet(path: Path, root: Element) -> Sheet:
     return Sheet(path, (root.findtext("filename") or "").strip(), size)
 
 
-def _label(entry: Element) -> Label:
-    fields = fields_of(entry)
+def _labels(entry: Element) -> list[Label]:
+    """Some tools put all the boxes of a class into one object, and some keep those that the user deleted."""
+    if (fields := fields_of(entry)).get("deleted") == "1":
+        return []
     for attributes in entry.iter("attribute"):
         fields.setdefault(attributes.findtext("name", "").strip(), attributes.findtext("value", "").strip())
-    name, ignored = values.class_name(fields["name"]), values.is_ignored(fields)
-    shape = next((found for tag in _SHAPES if (found := entry.find(tag)) is not None and len(found)), None)
-    if shape is None:
-        raise ValueError("it has no bndbox, robndbox or polygon")
-    box = fields_of(shape)
+    for tag in _SHAPES:
+        if shapes := [shape for shape in entry.findall(tag) if len(shape)]:
+            return [_label(fields, shape) for shape in shapes]
+    raise ValueError("it has no bndbox, robndbox or polygon")
+
+
+def _label(fields: dict[str, str], shape: Element) -> Label:
+    name, ignored, box = values.class_name(fields["name"]), values.is_ignored(fields), fields_of(shape)
     if coordinates := _corners(shape, box):
         return values.polygon(name, coordinates, ignored, is_box=shape.tag != "polygon")
     if shape.tag != "bndbox":

@@ -15,6 +15,7 @@ from hullspot.runtime.sources.folders import list_images
 
 _NAME_LISTS = ("classes.txt", "classes.names", "obj.names", "_darknet.labels", "labels.txt")
 _SPLITS = {"train": ("train",), "val": ("val", "test", "train")}
+_UNSET: tuple[object, ...] = (None, "", "null", "~", [])
 _NAMES_KEY = re.compile(r"""\bnames["']? *:""")
 
 
@@ -53,7 +54,7 @@ def list_split(path: Path, images: Path | None, use: str) -> list[tuple[Path | N
     The other text files in the split's own folders follow, without an image.
     """
     fields = _read_yaml(path)
-    if not (split := next((split for split in _SPLITS[use] if fields.get(split)), None)):
+    if not (split := next((split for split in _SPLITS[use] if fields.get(split) not in _UNSET), None)):
         return []
     note(f"Reading the '{split}' split of {path}.")
     roots = [*([images] if images else []), path.parent / str(fields.get("path", "")), path.parent]
