@@ -20,6 +20,8 @@ Compiled = tuple[Any, list[Any]]  # a graph, and its idle requests
 class OpenVinoBackend:
     def __init__(self, graph: bytes, threads: int | None = None) -> None:
         self._core = import_openvino().Core()
+        # Its bindings set NumPy up on first use, and deadlock if two threads get there together.
+        import_openvino().Tensor(np.zeros(1, np.uint8))
         self._model = self._core.read_model(graph)
         _keep_sums_apart(self._model)
         self._options = {
