@@ -20,6 +20,7 @@ _CONTEXT_PX = 128  # of the network, on each side of a shot
 _LARGEST_PX = 1024  # of a larger box, the middle is checked
 _THRESHOLDS = (0.15, 0.65)
 _WARY_THRESHOLD = 0.55  # at most, for a model that was shown background: it raises fewer false alarms
+_QUICK_THRESHOLD = 0.5  # at most, for a model that was not tuned: it is less sure of new objects
 _MOST_NAMED = 10
 
 
@@ -46,9 +47,12 @@ def _listed(heading: str, entries: tuple[str, ...]) -> list[str]:
     return [f"  {heading}: {entry}" for entry in (*entries[:_MOST_NAMED], *more)]
 
 
-def check_shots(backend: Backend, info: ModelInfo, labels: Labels, backgrounds: bool = False) -> ShotCheck:
-    """`backgrounds` says that the model was also taught from background images."""
+def check_shots(
+    backend: Backend, info: ModelInfo, labels: Labels, backgrounds: bool = False, quick: bool = False
+) -> ShotCheck:
+    """`backgrounds` says that the model was also taught from background images, and `quick` that it was not tuned."""
     highest = _WARY_THRESHOLD if backgrounds or labels.negatives() else _THRESHOLDS[1]
+    highest = _QUICK_THRESHOLD if quick else highest
     detect = Pipeline(backend, info, DetectSettings(min_score=_THRESHOLDS[0]))
     numbers = {class_key(name): class_id for class_id, name in enumerate(info.names)}
     shots, negatives = [], []  # where each is, its class, and the best score of every class on it

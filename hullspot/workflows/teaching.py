@@ -89,7 +89,7 @@ def teach(
     taught, tiles = teach_model(start, syllabus, settings)
     deployed = deploy(taught.model, tiles)
     backend = open_backend(choose_backend("auto"), deployed.graph(taught.info))
-    check = check_shots(backend, taught.info, syllabus.shots, bool(syllabus.backgrounds))
+    check = check_shots(backend, taught.info, syllabus.shots, bool(syllabus.backgrounds), quick)
     info = replace(taught.info, classes=check.classes, precision=deployed.precision)
     memory = remember(syllabus.shots, syllabus.backgrounds, info.scale)
     checkpoint = Checkpoint(taught.model, replace(info, precision="fp32"), memory)
