@@ -7,7 +7,7 @@ from torch import Tensor, nn
 from torch.nn.utils import fuse_conv_bn_eval
 
 from hullspot.export.folded_parts import Constants, FoldedAssignment, FoldedCorrelation
-from hullspot.train.model.detector import FewShotDetector
+from hullspot.train.model.detector import EdgeDetector
 from hullspot.train.model.layers import PIXEL_UNIT, ConvUnit
 from hullspot.train.model.papers.correlation import Correlation
 from hullspot.train.model.papers.detector import PaperDetector
@@ -28,7 +28,7 @@ def fold(model: Model) -> nn.Module:
 
 
 class _FoldedEdge(nn.Module):
-    def __init__(self, model: FewShotDetector) -> None:
+    def __init__(self, model: EdgeDetector) -> None:
         super().__init__()
         kernels, biases = model.head.class_kernels(model.vectors)
         self.backbone, self.neck, self.head = model.backbone, model.neck, model.head

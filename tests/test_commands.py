@@ -85,6 +85,7 @@ def watched(tmp_path):
     home.mkdir()
     (tmp_path / "sitecustomize.py").write_text(WATCH)
     env = {"PATH": os.environ["PATH"], "HOME": home, "PYTHONPATH": tmp_path, "ATTEMPTS": home / "attempts"}
+    env["OMP_NUM_THREADS"] = "1"
 
     def run(*arguments, **more):
         command = [sys.executable, *map(str, arguments)]

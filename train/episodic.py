@@ -12,7 +12,7 @@ from hullspot.train.data.targets import make_batch
 from hullspot.train.guides import GUIDE_CHANNELS, add_guides
 from hullspot.train.learner import Learner
 from hullspot.train.losses import detection_loss, distillation_loss
-from hullspot.train.model.detector import FewShotDetector
+from hullspot.train.model.detector import EdgeDetector
 from hullspot.train.model.support import pool_supports
 from hullspot.train.optimising import Stepper
 from hullspot.train.processes import share_of
@@ -29,11 +29,11 @@ _DISTILLATION_WEIGHT = 2.0
 class EdgeLearner(Learner):
     """Remembered supports cost no second pass through the network."""
 
-    model: FewShotDetector
+    model: EdgeDetector
     supports: Tensor  # [classes, _REMEMBERED, channels]
     seen: Tensor  # [classes]
 
-    def __init__(self, model: FewShotDetector) -> None:
+    def __init__(self, model: EdgeDetector) -> None:
         super().__init__()
         self.model = model
         self._real, channels = model.vectors.shape

@@ -14,7 +14,7 @@ from hullspot.runtime.tiling import Window, plan_windows
 from hullspot.train.data.objects import IGNORED, Objects
 
 _SCENE_PX, _OVERLAP_PX = 1536, 256
-_MAX_BYTES = 8 << 30
+_MAX_BYTES = 16 << 30
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,5 +76,5 @@ def hold(scenes: Iterable[Scene]) -> list[Scene]:
     for scene in scenes:
         held.append(scene)
         if (size := size + scene.pixels.nbytes) > _MAX_BYTES:
-            raise HullspotError("the labelled images pass 8 GiB at the working scale, which is the limit. Use fewer.")
+            raise HullspotError("the labelled images pass 16 GiB at the working scale, which is the limit. Use fewer.")
     return held

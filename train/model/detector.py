@@ -13,7 +13,7 @@ from hullspot.train.model.support import SupportEncoder
 _CHANNELS = (64, 96, 128, 48)  # at width 1. The backbone keeps the width of its published weights.
 
 
-class FewShotDetector(nn.Module):
+class EdgeDetector(nn.Module):
     """The query side, the support side and the head, with the reweighting vectors of the classes that it knows."""
 
     def __init__(self, design: Design, classes: int) -> None:

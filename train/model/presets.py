@@ -1,11 +1,11 @@
 """The model of each preset."""
 
 from hullspot.train.model.design import Design
-from hullspot.train.model.detector import FewShotDetector
+from hullspot.train.model.detector import EdgeDetector
 from hullspot.train.model.papers.detector import PaperDetector
 
-Model = FewShotDetector | PaperDetector
+Model = EdgeDetector | PaperDetector
 
 
 def build_model(design: Design, classes: int) -> Model:
-    return FewShotDetector(design, classes) if design.arch == "edge" else PaperDetector(design, classes)
+    return EdgeDetector(design, classes) if design.arch == "edge" else PaperDetector(design, classes)

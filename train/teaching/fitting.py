@@ -8,7 +8,7 @@ from torch.nn import functional
 
 from hullspot.train.data.targets import Batch, make_batch
 from hullspot.train.losses import quality_focal
-from hullspot.train.model.detector import FewShotDetector
+from hullspot.train.model.detector import EdgeDetector
 from hullspot.train.model.head import OrientedHead
 from hullspot.train.model.neck import STRIDE
 from hullspot.train.teaching.sampler import TeachingSampler
@@ -19,7 +19,7 @@ _CLASS_PULL, _HELD_PULL, _BOX_PULL = 1e-3, 1.0, 0.02  # towards the weights that
 Cells = tuple[Tensor, Tensor, Tensor]  # the features, the targets and the weight of each
 
 
-def fit_head(model: FewShotDetector, sampler: TeachingSampler, held: list[int]) -> None:
+def fit_head(model: EdgeDetector, sampler: TeachingSampler, held: list[int]) -> None:
     """The `held` classes keep their boxes, and their vectors move little."""
     class_cells, box_cells = [], []
     with torch.no_grad():
@@ -73,7 +73,7 @@ def _fit_boxes(head: OrientedHead, features: Tensor, errors: Tensor, weights: Te
     head.boxes.bias += change[-1]
 
 
-def _fit_vectors(model: FewShotDetector, held: list[int], features: Tensor, targets: Tensor, weights: Tensor) -> None:
+def _fit_vectors(model: EdgeDetector, held: list[int], features: Tensor, targets: Tensor, weights: Tensor) -> None:
     """Move the reweighting vectors to where they best tell the classes from each other and from background."""
     weights = weights / targets.sum().clamp(min=1)
     start, prior = (model.vectors * model.head.presence).detach(), model.head.prior.detach()

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from hullspot.train.data.targets import Batch
-from hullspot.train.model.detector import FewShotDetector
+from hullspot.train.model.detector import EdgeDetector
 from hullspot.train.model.neck import STRIDE
 
 _SCORE_WEIGHT, _BOX_WEIGHT = 1.0, 0.5
@@ -15,7 +15,7 @@ _SCORE_WEIGHT, _BOX_WEIGHT = 1.0, 0.5
 class Elder:
     """The model as it was, whose scores and boxes for the held classes the tuned one is drawn back to."""
 
-    def __init__(self, model: FewShotDetector, held: list[int]) -> None:
+    def __init__(self, model: EdgeDetector, held: list[int]) -> None:
         self._model = copy.deepcopy(model).eval()
         self._held = torch.tensor(held, device=model.vectors.device)
 

@@ -12,7 +12,7 @@ from hullspot.runtime.pipeline import DetectSettings, Pipeline
 from hullspot.runtime.sources.frame import ArrayRaster
 from hullspot.train.data.objects import IGNORED, Objects
 from hullspot.train.data.scenes import Scene
-from hullspot.train.model.detector import FewShotDetector
+from hullspot.train.model.detector import EdgeDetector
 from hullspot.train.model.neck import STRIDE
 from hullspot.train.teaching.judge import LIKE, UNLIKE, Judge
 from hullspot.train.teaching.lesson import Lesson
@@ -37,7 +37,7 @@ class _Find:
         return self.scene, self.found.xyxy[0]
 
 
-def mine(model: FewShotDetector, lesson: Lesson, judge: Judge, rng: np.random.Generator) -> tuple[Lesson, list[Place]]:
+def mine(model: EdgeDetector, lesson: Lesson, judge: Judge, rng: np.random.Generator) -> tuple[Lesson, list[Place]]:
     """The lesson with what the teacher makes of the model's finds, and the places where the model is wrong."""
     detect = Pipeline(TorchBackend(model), replace(lesson.info, scale=1.0), DetectSettings(_MIN_SCORE))
     complete = [*lesson.backgrounds, *(scene for scene in lesson.scenes if scene.known is None)]

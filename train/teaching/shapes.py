@@ -11,7 +11,7 @@ from hullspot.core.geometry import place, rectangles_of_corners, sizes_of_xyxy
 from hullspot.train.data.objects import Objects, rounded_square
 from hullspot.train.data.scenes import Scene
 from hullspot.train.data.warps import similarity, warp
-from hullspot.train.model.detector import FewShotDetector
+from hullspot.train.model.detector import EdgeDetector
 from hullspot.train.model.neck import STRIDE
 from hullspot.train.torch_backend import TorchBackend
 
@@ -21,7 +21,7 @@ _AGREEMENT = (0.3, 0.5)
 _OUTLINE = rounded_square(3)
 
 
-def with_shapes(model: FewShotDetector, scenes: Sequence[Scene]) -> list[Scene]:
+def with_shapes(model: EdgeDetector, scenes: Sequence[Scene]) -> list[Scene]:
     """The scenes, with an outline for each example: the base model's box branch says how it lies in its box."""
     wanted = [(scene, index) for scene in scenes for index in scene.examples if not scene.objects.shaped[index]]
     if not wanted:

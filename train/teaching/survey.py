@@ -12,7 +12,7 @@ from hullspot.runtime.pipeline import pad_tile
 from hullspot.train.data.crops import random_crop
 from hullspot.train.data.scenes import Scene
 from hullspot.train.data.targets import make_batch
-from hullspot.train.model.detector import FewShotDetector
+from hullspot.train.model.detector import EdgeDetector
 from hullspot.train.model.neck import STRIDE
 from hullspot.train.model.support import pool_supports
 from hullspot.train.teaching.lesson import Lesson, all_examples
@@ -23,7 +23,7 @@ _ALIKE = 0.45  # of the way from the average cell to a class's average shot
 
 
 @torch.no_grad()
-def encode_shots(model: FewShotDetector, lesson: Lesson, rng: np.random.Generator) -> Tensor:
+def encode_shots(model: EdgeDetector, lesson: Lesson, rng: np.random.Generator) -> Tensor:
     """Each class's mean features over turned views of its shots: [classes, channels]."""
     examples, count = all_examples(lesson.scenes), len(lesson.info.classes)
     prototypes = []
@@ -40,7 +40,7 @@ def encode_shots(model: FewShotDetector, lesson: Lesson, rng: np.random.Generato
 
 
 @torch.no_grad()
-def survey(model: FewShotDetector, lesson: Lesson, prototypes: Tensor) -> Lesson:
+def survey(model: EdgeDetector, lesson: Lesson, prototypes: Tensor) -> Lesson:
     """Mark as background what is unlike every class, in the scenes whose labels may be incomplete."""
     doubtful = [scene for scene in lesson.scenes if scene.known is not None]
     if not doubtful:
@@ -66,7 +66,7 @@ def survey(model: FewShotDetector, lesson: Lesson, prototypes: Tensor) -> Lesson
     return replace(lesson, scenes=[surveyed(scene) if scene in features else scene for scene in useful])
 
 
-def _features(model: FewShotDetector, scene: Scene) -> Tensor:
+def _features(model: EdgeDetector, scene: Scene) -> Tensor:
     """[rows, columns, channels]"""
     rows, columns = (max(1, round(side / STRIDE)) for side in scene.pixels.shape[:2])
     pixels = torch.from_numpy(pad_tile(scene.pixels)[None]).to(model.vectors.device)

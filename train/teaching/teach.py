@@ -12,7 +12,7 @@ from hullspot.train.checkpoint import STARTER, Checkpoint
 from hullspot.train.data.crops import random_crop
 from hullspot.train.data.targets import make_batch
 from hullspot.train.losses import detection_loss
-from hullspot.train.model.detector import FewShotDetector
+from hullspot.train.model.detector import EdgeDetector
 from hullspot.train.model.papers.detector import PaperDetector
 from hullspot.train.optimising import Stepper, best_device, check_run
 from hullspot.train.teacher import Teacher
@@ -68,13 +68,13 @@ def teach_model(base: Checkpoint, syllabus: Syllabus, settings: TeachSettings) -
 def _surveyed_by_starter(lesson: Lesson, rng: np.random.Generator) -> Lesson:
     """Only `edge` can tell how a shot lies in its box, and what in its image is surely background."""
     starter = Checkpoint.load(STARTER).model.to(best_device())
-    assert isinstance(starter, FewShotDetector)
+    assert isinstance(starter, EdgeDetector)
     lesson = replace(lesson, scenes=with_shapes(starter, lesson.scenes))
     return survey(starter, lesson, encode_shots(starter, lesson, rng))
 
 
 def _teach_edge(
-    model: FewShotDetector, lesson: Lesson, syllabus: Syllabus, settings: TeachSettings, rng: np.random.Generator
+    model: EdgeDetector, lesson: Lesson, syllabus: Syllabus, settings: TeachSettings, rng: np.random.Generator
 ) -> Lesson:
     device = best_device()
     teacher = None if settings.quick else Teacher(device, "Or teach with --quick, which needs no teacher.")
@@ -99,7 +99,7 @@ def _calibration_tiles(lesson: Lesson, rng: np.random.Generator) -> np.ndarray:
 
 
 def _tune(
-    model: FewShotDetector, lesson: Lesson, judge: Judge, elder: Elder | None, steps: int, rng: np.random.Generator
+    model: EdgeDetector, lesson: Lesson, judge: Judge, elder: Elder | None, steps: int, rng: np.random.Generator
 ) -> None:
     device, head = model.vectors.device, model.head
     # The vectors are tuned as their product with the shared reader, some of whose weights are nearly zero.
