@@ -9,7 +9,7 @@ demo: .venv/ready
 	$(BIN)/hullspot demo
 
 test: .venv/ready .venv/nvidia kernels
-	OMP_NUM_THREADS=1 $(BIN)/pytest -q -n 2 --dist loadfile
+	OMP_NUM_THREADS=1 $(BIN)/pytest -q -n 2 --dist loadfile --no-loadscope-reorder
 
 # The C library, if there is an nvcc, and the kernels' source on the CPU under sanitizers.
 kernels: .venv/ready

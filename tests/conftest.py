@@ -1,4 +1,5 @@
 import os
+import signal
 from pathlib import Path
 
 import pytest
@@ -10,6 +11,15 @@ from hullspot.demo.run import write_harbours
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=100, database=None)
 settings.load_profile("seeded")
+# A background job ignores Ctrl-C, and the commands under test would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
+
+SLOW_FILES = ("test_train.py", "test_workflows.py", "test_teach.py", "test_commands.py")
+
+
+def pytest_collection_modifyitems(items):
+    """The slow files go first, so that the workers end together."""
+    items.sort(key=lambda item: item.path.name not in SLOW_FILES)
 
 
 @pytest.fixture(scope="session")

@@ -547,3 +547,11 @@ def test_eval_reads_scenes_as_detect_does(scene_model, tmp_path):
     result = hullspot.evaluate(scene_model, tmp_path / "a.json")
     assert result.ap50 > 0.8
     assert ["cut.tif" in failure for failure in result.failures] == [True]
+
+
+@pytest.mark.parametrize("band", ["vh", "B01"])
+def test_a_lone_minor_band_does_not_stand_in_for_grey(tmp_path, band):
+    path = write_scene(tmp_path / f"port_{band}.tif", PORT.pixels[:64, :64, 0])
+    with pytest.raises(hullspot.HullspotError, match="lacks the taught band grey"):
+        pixels_of(path, taught_bands=("grey",))
+    assert pixels_of(path, taught_bands=(band.lower(),)).shape == (64, 64, 3)

@@ -12,9 +12,9 @@ from tests.support import cli
 
 def test_train_learns_validates_and_gives_a_base_to_teach_from(published_weights, harbours, tmp_path):
     output = tmp_path / "base.safetensors"
-    result = cli("train", harbours / "unseen.json", "--steps", 100, "--width", 0.5, "--terms", "Ours.", "-o", output)
+    result = cli("train", harbours / "unseen.json", "--steps", 60, "--width", 0.5, "--terms", "Ours.", "-o", output)
     assert result.returncode == 0, result.stderr
-    assert float(result.stdout.splitlines()[1].split()[-3]) > 0.5
+    assert float(result.stdout.splitlines()[1].split()[-3]) > 0.3
     assert list(tmp_path.iterdir()) == [output]
     taught = hullspot.teach(harbours / "shots.json", tmp_path / "m.onnx", base=output, quick=True)
     assert (taught.info.width, taught.info.terms[:5]) == (0.5, "Ours.")

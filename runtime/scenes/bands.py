@@ -87,7 +87,8 @@ def _own_colours(bands: list[Band], taught: tuple[str, ...]) -> list[Band]:
     if colours := _as_taught(bands, RGB):
         return colours
     if len(bands) == 1:
-        return [] if taught == RGB and PART_OF_COLOUR.fullmatch(names[0]) else bands
+        early = PART_OF_COLOUR.fullmatch(names[0]) or names[0] in POLARISATIONS[2:]
+        return [] if taught and early else bands
     if len(bands) == 3 and not any(names):
         return bands
     radar = [name for name in POLARISATIONS[:2] if name in names and taught != RGB]
@@ -105,7 +106,7 @@ def _named_by_user(wanted: str, bands: Sequence[Band], source: str) -> Band:
 
 def _refusal(bands: Sequence[Band], taught: tuple[str, ...], source: str) -> HullspotError:
     named = any(band.name for band in bands)
-    if taught not in ((), RGB, GREY) or (taught == RGB and named):
+    if taught not in ((), RGB, GREY) or (named and (taught == RGB or (taught and len(bands) == 1))):
         missing = [name for name in dict.fromkeys(taught) if not _as_taught(bands, (name,))]
         return HullspotError(
             f"{source} lacks the taught band{'s' * (len(missing) > 1)} {', '.join(missing)}. "
