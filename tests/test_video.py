@@ -134,7 +134,7 @@ def test_a_rotation_tag_is_followed(model, detector, tmp_path, degrees):
     assert cv2.VideoCapture(str(source)).read()[1].shape == upright[0].shape
     assert difference(cv2.VideoCapture(str(source)).read()[1][..., ::-1], upright[0]) < 6
     assert difference(next(detector.stream(source))[0].pixels, upright[0]) < 6
-    detect(model, source, "-o", "a.mp4")
+    detect(model, source, "--min-score", 1, "-o", "a.mp4")  # so that no box is drawn
     picture = pictures_in("a.mp4")[0]
     assert (picture.rotation, difference(picture.to_ndarray(format="rgb24"), upright[0]) < 12) == (0, True)
 
