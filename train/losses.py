@@ -5,6 +5,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from hullspot.train.data.targets import Batch
+from hullspot.train.model.head import box_sizes
 
 _MINED_BOX = 0.1  # Learning from its own boxes, a model would confirm its own faults.
 
@@ -42,13 +43,19 @@ def distillation_loss(projected: Tensor, guide: Tensor) -> Tensor:
     return 1 - functional.cosine_similarity(projected.float(), guide.float()).mean()
 
 
+def box_iou(a: Tensor, b: Tensor) -> Tensor:
+    """Of the upright boxes in two box codes, broadcast over leading axes."""
+    size, other = box_sizes(a), box_sizes(b)
+    overlap = torch.minimum((size + other) / 2 - (a[..., :2] - b[..., :2]).abs(), torch.minimum(size, other)).clamp(
+        min=0
+    )
+    shared = overlap[..., 0] * overlap[..., 1]
+    return shared / (size[..., 0] * size[..., 1] + other[..., 0] * other[..., 1] - shared)
+
+
 def _box_errors(said: Tensor, true: Tensor, shaped: Tensor) -> tuple[Tensor, Tensor]:
     """The error of each cell's box code, and the IoU of its upright box."""
-    offset = said[:, :2] - true[:, :2]
-    said_size, true_size = said[:, 2:4].clamp(max=8).exp(), true[:, 2:4].exp()
-    overlap = torch.minimum((said_size + true_size) / 2 - offset.abs(), torch.minimum(said_size, true_size))
-    shared = overlap.clamp(min=0).prod(1)
-    iou = shared / (said_size.prod(1) + true_size.prod(1) - shared)
+    offset, iou = said[:, :2] - true[:, :2], box_iou(said, true)
     # The offset is measured in the object's own sides: a thin hull forgives little across its keel.
     angle, elongation = torch.atan2(true[:, 6], true[:, 5]) / 2, true[:, 5:7].norm(dim=1)
     along = (offset[:, 0] * angle.cos() + offset[:, 1] * angle.sin()) / (true[:, 4] + elongation / 2).exp().clamp(min=8)

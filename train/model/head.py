@@ -39,3 +39,7 @@ def placed_code(raw: Tensor, stride: int) -> Tensor:
     rows, columns = (torch.arange(side, device=raw.device).float() + 0.5 for side in raw.shape[2:])
     x, y, shape = raw.split([1, 1, CODE_SIZE - 2], 1)
     return torch.cat([(x + columns) * stride, (y + rows.unsqueeze(1)) * stride, shape], 1)
+
+
+def box_sizes(code: Tensor) -> Tensor:
+    return code[..., 2:4].clamp(max=8).exp()

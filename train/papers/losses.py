@@ -9,7 +9,9 @@ from torch.nn import functional
 
 from hullspot.core.box_code import CODE_SIZE
 from hullspot.train.data.targets import Batch
-from hullspot.train.model.papers.relation import box_sizes, refined
+from hullspot.train.losses import box_iou
+from hullspot.train.model.head import box_sizes
+from hullspot.train.model.papers.relation import refined
 from hullspot.train.model.papers.yolo import ANCHORS, STRIDES, anchor_sizes
 
 POSITIVE_IOU, NEGATIVE_IOU, MATCH_IOU = 0.7, 0.5, 0.5
@@ -93,16 +95,6 @@ def relation_loss(logits: Tensor, changes: Tensor, code: Tensor, known: Tensor, 
         box = box + 0.2 * (final - true)[:, 4:].square().sum()
     entropy = functional.binary_cross_entropy_with_logits(logits, matches, reduction="none")
     return (entropy.sum(2) * known).sum() + box, matches.sum()
-
-
-def box_iou(a: Tensor, b: Tensor) -> Tensor:
-    """Of the upright boxes in two box codes, broadcast over leading axes."""
-    size, other = box_sizes(a), box_sizes(b)
-    overlap = torch.minimum((size + other) / 2 - (a[..., :2] - b[..., :2]).abs(), torch.minimum(size, other)).clamp(
-        min=0
-    )
-    shared = overlap[..., 0] * overlap[..., 1]
-    return shared / (size[..., 0] * size[..., 1] + other[..., 0] * other[..., 1] - shared)
 
 
 def _positives(iou: Tensor, anchors: Tensor, true: Tensor) -> Tensor:

@@ -12,6 +12,7 @@ from torch.nn import functional
 
 from hullspot.core.box_code import CODE_SIZE
 from hullspot.train.model.design import Design
+from hullspot.train.model.head import box_sizes
 
 HEADS = ("global", "local", "patch")
 
@@ -71,7 +72,3 @@ class RelationHeads(nn.Module):
 def refined(code: Tensor, change: Tensor) -> Tensor:
     """Box codes [..., CODE_SIZE] after a change, which moves the centre in shares of the box's size."""
     return code + torch.cat([change[..., :2] * box_sizes(code), change[..., 2:]], -1)
-
-
-def box_sizes(code: Tensor) -> Tensor:
-    return code[..., 2:4].clamp(max=8).exp()

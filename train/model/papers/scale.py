@@ -9,8 +9,9 @@ from torch.nn import functional
 
 from hullspot.core.box_code import CODE_SIZE
 from hullspot.train.model.design import Design
+from hullspot.train.model.head import box_sizes
 from hullspot.train.model.papers.correlation import Correlation
-from hullspot.train.model.papers.relation import HEADS, RelationHeads, SupportTerms, box_sizes, refined
+from hullspot.train.model.papers.relation import HEADS, RelationHeads, SupportTerms, refined
 from hullspot.train.model.papers.roi_align import roi_align
 from hullspot.train.model.papers.yolo import Proposals, propose, untrained_outputs
 
