@@ -41,7 +41,7 @@ class NothingReadError(HullspotError):
     """Every input failed. Each has been reported, and earlier outputs are as they were."""
 
 
-def detect_files(detector: Detector, model: Path, sources: Sequence[str | Path], targets: Sequence[str]) -> Summary:
+def detect_files(detector: Detector, sources: Sequence[str | Path], targets: Sequence[str]) -> Summary:
     summary = Summary()
     run_batch(detector, list_sources(map(str, sources), summary.fail), targets, summary)
     return summary

@@ -42,9 +42,7 @@ def run_demo(folder: Path) -> str:
     (folder / "ships.safetensors").unlink(missing_ok=True)
     taught = teach(folder / "shots.json", folder / "ships.onnx", quick=True)
     detector = Detector(taught.model)
-    summary = detect_files(
-        detector, taught.model, [folder / "unseen"], [f"{folder}/found.jsonl", f"{folder}/pictures/"]
-    )
+    summary = detect_files(detector, [folder / "unseen"], [f"{folder}/found.jsonl", f"{folder}/pictures/"])
     score = evaluate(taught.model, folder / "unseen.json")
     milliseconds = 1000 * statistics.median(_seconds(detector, harbour.pixels) for harbour in unseen * 4)
     clip, tracked = _write_flight(folder / "flight.mp4", unseen[0]), folder / "tracked.mp4"
