@@ -5,25 +5,24 @@ from pathlib import Path
 import torch
 from torch import Tensor, nn
 
-from hullspot.core.sampling import spread_out
 from hullspot.train.data.episodes import KIND_LIFE_STEPS, EpisodeSampler
 from hullspot.train.data.scenes import Scene
-from hullspot.train.data.targets import make_batch
-from hullspot.train.guides import GUIDE_CHANNELS, add_guides
+from hullspot.train.data.targets import Batch, make_batch
+from hullspot.train.guides import GUIDE_CHANNELS, add_guides, add_portraits
 from hullspot.train.learner import Learner
 from hullspot.train.losses import detection_loss, distillation_loss
 from hullspot.train.model.detector import EdgeDetector
 from hullspot.train.model.support import pool_supports
 from hullspot.train.optimising import Stepper
 from hullspot.train.processes import share_of
+from hullspot.train.teacher import Teacher
 
 STEPS = 7500
-_BATCH, _CROP_PX = 12, 224
+_BATCH, _CROP_PX = 10, 256
 _INVENTED_KINDS = 6
-_GUIDED_SCENES = 500
 _REMEMBERED = 48
 _SHOTS = (2, 5, 10, 20)
-_DISTILLATION_WEIGHT = 2.0
+_GUIDE_WEIGHT, _PORTRAIT_WEIGHT = 2.0, 1.5
 
 
 class EdgeLearner(Learner):
@@ -37,23 +36,23 @@ class EdgeLearner(Learner):
         super().__init__()
         self.model = model
         self._real, channels = model.vectors.shape
-        self.to_guide = nn.Linear(channels, GUIDE_CHANNELS)
+        self.to_guide, self.to_portrait = (nn.Linear(channels, GUIDE_CHANNELS) for _ in range(2))
         self.register_buffer("supports", torch.zeros(self._real + _INVENTED_KINDS, _REMEMBERED, channels))
         self.register_buffer("seen", torch.zeros(self._real + _INVENTED_KINDS, dtype=torch.long))
 
     def stepper(self, steps: int) -> Stepper:
-        fresh = [self.model.neck, self.model.head, self.model.support, self.to_guide]
-        groups = [(self.model.backbone.parameters(), 8e-4), *((part.parameters(), 3e-3) for part in fresh)]
+        fresh = [self.model.neck, self.model.head, self.model.support, self.to_guide, self.to_portrait]
+        groups = [(self.model.backbone.parameters(), 6e-4), *((part.parameters(), 3e-3) for part in fresh)]
         return Stepper(groups, steps, self.device)
 
     def prepare(self, sets: list[list[Scene]], seed: int, cache: Path, fresh: bool) -> None:
         if fresh:
             self.model.backbone.load_imagenet()
-        # The teacher is slow, so it describes only some scenes of the first file.
-        first, chosen = list(sets[0]), spread_out(range(len(sets[0])), _GUIDED_SCENES)
-        for index, scene in zip(chosen, add_guides([first[i] for i in chosen], cache, self.device), strict=True):
-            first[index] = scene
-        self._sampler = EpisodeSampler([first, *sets[1:]], self._real, seed, _CROP_PX, _INVENTED_KINDS)
+        teacher = Teacher(self.device)
+        sets = [add_guides(sets[0], teacher, cache), *sets[1:]]
+        portraits = add_portraits([scene for scenes in sets for scene in scenes], teacher, cache)
+        self._portraits = torch.from_numpy(portraits).to(self.device)
+        self._sampler = EpisodeSampler(sets, self._real, seed, _CROP_PX, _INVENTED_KINDS)
 
     def forward(self, step: int) -> Tensor:
         batch = make_batch(self._sampler.crops(step, share_of(_BATCH)), self.device)
@@ -67,10 +66,17 @@ class EdgeLearner(Learner):
         self._remember(pooled[~new], batch.class_ids[~new])
         logits = self.model.head.class_logits(features, vectors)
         loss = detection_loss(logits.masked_fill((self.seen == 0)[:, None, None], -20), code, batch)
-        if len(batch.guide):
-            projected = self.to_guide(features.permute(0, 2, 3, 1)[batch.guided])
-            loss = loss + _DISTILLATION_WEIGHT * distillation_loss(projected, batch.guide)
-        return loss
+        return loss + self._distillation(features.permute(0, 2, 3, 1), batch)
+
+    def _distillation(self, features: Tensor, batch: Batch) -> Tensor:
+        central = batch.heat > 0.3
+        places = batch.portraits[batch.owners[central]]
+        guide = batch.guide.reshape(-1, GUIDE_CHANNELS)
+        scenes = distillation_loss(self.to_guide(features[batch.guided]), guide)
+        objects = distillation_loss(
+            self.to_portrait(features[central][places >= 0]), self._portraits[places[places >= 0]]
+        )
+        return _GUIDE_WEIGHT * scenes + _PORTRAIT_WEIGHT * objects
 
     @torch.no_grad()
     def settle_classes(self) -> None:

@@ -7,6 +7,7 @@ from torch.nn import functional
 from hullspot.train.data.targets import Batch
 from hullspot.train.model.head import box_sizes
 
+_FEW_CELLS = 32  # Fewer do not weigh as much as a whole batch.
 _MINED_BOX = 0.1  # Learning from its own boxes, a model would confirm its own faults.
 
 
@@ -40,7 +41,8 @@ def quality_focal(logits: Tensor, targets: Tensor) -> Tensor:
 
 def distillation_loss(projected: Tensor, guide: Tensor) -> Tensor:
     """One less the cosine between the network's projected features and the teacher's: [cells, channels] for both."""
-    return 1 - functional.cosine_similarity(projected.float(), guide.float()).mean()
+    misses = 1 - functional.cosine_similarity(projected.float(), guide.float())
+    return misses.sum() / max(len(misses), _FEW_CELLS)
 
 
 def box_iou(a: Tensor, b: Tensor) -> Tensor:

@@ -1,6 +1,6 @@
 """Muon (Jordan et al., 2024): momentum, made orthogonal for each convolution.
 
-PyTorch's own takes only two-dimensional weights, and iterates in bfloat16, which most CPUs emulate slowly.
+PyTorch's own takes only two-dimensional weights, and always iterates in bfloat16, which most CPUs emulate slowly.
 """
 
 from collections import defaultdict
@@ -21,8 +21,9 @@ def is_matrix(parameter: Tensor) -> bool:
 
 
 class Muon(torch.optim.Optimizer):
-    def __init__(self, groups: list[dict[str, Any]]) -> None:
+    def __init__(self, groups: list[dict[str, Any]], bfloat16: bool = False) -> None:
         super().__init__(groups, {"lr": 0.0})
+        self._number_type = torch.bfloat16 if bfloat16 else torch.float32
 
     @torch.no_grad()
     def step(self, closure: None = None) -> None:  # type: ignore[override]
@@ -33,7 +34,7 @@ class Muon(torch.optim.Optimizer):
                 momentum.lerp_(parameter.grad, 1 - _MOMENTUM)
                 by_shape[parameter.shape].append((parameter, parameter.grad.lerp(momentum, _MOMENTUM).flatten(1)))
             for shape, pairs in by_shape.items():
-                updates = orthogonalise(torch.stack([direction for _, direction in pairs]))
+                updates = orthogonalise(torch.stack([direction for _, direction in pairs]).to(self._number_type))
                 rate = group["lr"] * _UPDATE_RMS * max(updates.shape[1:]) ** 0.5
                 for (parameter, _), update in zip(pairs, updates, strict=True):
                     parameter.mul_(1 - group["lr"] * _WEIGHT_DECAY).sub_(update.reshape(shape), alpha=rate)

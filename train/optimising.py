@@ -24,6 +24,11 @@ def mixed_precision_type(device: torch.device) -> torch.dtype | None:
     return torch.bfloat16 if torch.cpu._is_avx512_bf16_supported() else None
 
 
+def mixed_precision(device: torch.device) -> AbstractContextManager[None]:
+    half = mixed_precision_type(device)
+    return torch.autocast(device.type, half, enabled=half is not None)
+
+
 def check_run(steps: int, seed: int) -> None:
     if steps < 1 or seed < 0:
         raise HullspotError("the steps must be at least 1, and the seed must not be negative.")
@@ -71,12 +76,13 @@ class Stepper:
             ]
             for kind in (True, False)
         )
-        adam = torch.optim.Adam(others, betas=(0.9, 0.99), weight_decay=method.weight_decay, foreach=True)
-        self._optimisers = [Muon(matrices), adam] if any(group["params"] for group in matrices) else [adam]
+        adam = torch.optim.Adam(others, betas=(0.9, 0.99), weight_decay=method.weight_decay, fused=True)
+        muon = Muon(matrices, self._half == torch.bfloat16)
+        self._optimisers = [muon, adam] if any(group["params"] for group in matrices) else [adam]
         self._scaler = torch.amp.GradScaler(device.type, enabled=self._half == torch.float16)
 
     def autocast(self) -> AbstractContextManager[None]:
-        return torch.autocast(self._device.type, self._half, enabled=self._half is not None)
+        return mixed_precision(self._device)
 
     def step(self, loss: Tensor, step: int) -> None:
         if not loss.isfinite():

@@ -9,6 +9,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from hullspot.runtime.resampling import resample
+from hullspot.train.optimising import mixed_precision
 from hullspot.train.pretrained import load_pretrained
 
 REPOSITORY = "facebook/dinov2-small"
@@ -27,12 +28,11 @@ class Teacher:
         self._weights = {name: value.to(device) for name, value in load_pretrained(REPOSITORY, alternative).items()}
 
     def describe_chips(self, chips: np.ndarray) -> Tensor:
-        """One unit vector for each square chip, from its summary and its middle: [N, S, S, 3] -> [N, 2 * CHANNELS]."""
-        rim = chips.shape[1] // PATCH_PX // 4
+        """One unit vector for each chip, from its summary and its middle: [N, H, W, 3] -> [N, 2 * CHANNELS]."""
         parts = []
         for start in range(0, len(chips), 16):
             summary, patches = self._tokens(chips[start : start + 16])
-            middle = patches[:, rim:-rim, rim:-rim].mean((1, 2))
+            middle = patches[:, 1:-1, 1:-1].mean((1, 2))
             parts.append(torch.cat([functional.normalize(summary), functional.normalize(middle)], 1))
         return torch.cat(parts) / math.sqrt(2)
 
@@ -55,8 +55,9 @@ class Teacher:
         shape = x.shape[2:]
         x = (x + functional.interpolate(grid, shape, mode="bicubic")).flatten(2).mT
         x = torch.cat([(weights["embeddings.cls_token"] + positions[:, :1]).expand(len(x), -1, -1), x], 1)
-        for layer in range(_LAYERS):
-            x = self._block(x, f"encoder.layer.{layer}")
+        with mixed_precision(self._device):
+            for layer in range(_LAYERS):
+                x = self._block(x, f"encoder.layer.{layer}")
         x = self._norm(x, "layernorm").cpu()
         return x[:, 0], x[:, 1:].unflatten(1, shape)
 

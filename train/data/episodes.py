@@ -1,6 +1,7 @@
 """The crops of base training: real objects of every class, and invented kinds pasted among them."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 
 import numpy as np
 
@@ -26,15 +27,18 @@ class EpisodeSampler:
         self._objects = [(scene, index) for scene in self._scenes for index in scene.examples]
         self._class_ids = np.array([scene.objects.class_ids[index] for scene, index in self._objects])
         self._weights = np.concatenate([_balanced_weights(scenes, classes) for scenes in sets])
+        self._kinds = lru_cache(1)(self._invent)
 
     def crops(self, step: int, count: int, classes: np.ndarray | None = None) -> list[Crop]:
         """Most are centred on an object: of `classes`, if those are given."""
         rng = np.random.default_rng([self._seed, 0, step, rank()])
         weights = self._weights if classes is None else self._weights * np.isin(self._class_ids, classes)
         cumulative = np.cumsum(weights / weights.sum())
-        kinds_rng = np.random.default_rng([self._seed, 1, step // KIND_LIFE_STEPS])
-        kinds = [invent_kind(self._classes + slot, self._scenes, kinds_rng) for slot in range(self._invented)]
-        return [self._crop(kinds, cumulative, rng) for _ in range(count)]
+        return [self._crop(self._kinds(step // KIND_LIFE_STEPS), cumulative, rng) for _ in range(count)]
+
+    def _invent(self, generation: int) -> list[Cutout]:
+        rng = np.random.default_rng([self._seed, 1, generation])
+        return [invent_kind(self._classes + slot, self._scenes, rng) for slot in range(self._invented)]
 
     def _crop(self, kinds: list[Cutout], cumulative: np.ndarray, rng: np.random.Generator) -> Crop:
         scene, index = self._pick(cumulative, rng)

@@ -22,6 +22,7 @@ class Objects:
     class_ids: np.ndarray  # [N]
     shaped: np.ndarray  # [N], false where only the upright box is known
     drawn: np.ndarray  # [N], false where the box is the model's own
+    portraits: np.ndarray  # [N], the place of the teacher's description of each, or -1
 
     def __len__(self) -> int:
         return len(self.class_ids)
@@ -62,9 +63,7 @@ class Objects:
         points = (points - extent[:2]) * sizes_of_xyxy(xyxy) / sizes_of_xyxy(extent) + xyxy[:2]
         outline = points[(points @ _DIRECTIONS.T).argmax(0)]
         corners = enclosing_rectangle(points).astype(float)
-        return Objects(
-            outline[None], corners[None], np.array([class_id]), np.array([shape is not None]), np.ones(1, bool)
-        )
+        return Objects(*(np.array([value]) for value in (outline, corners, class_id, shape is not None, True, -1)))
 
     @staticmethod
     def concatenate(parts: Sequence["Objects"]) -> "Objects":
@@ -74,6 +73,7 @@ class Objects:
             np.concatenate([np.zeros(0, int), *(part.class_ids for part in parts)]),
             np.concatenate([np.zeros(0, bool), *(part.shaped for part in parts)]),
             np.concatenate([np.zeros(0, bool), *(part.drawn for part in parts)]),
+            np.concatenate([np.zeros(0, int), *(part.portraits for part in parts)]),
         )
 
 

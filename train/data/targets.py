@@ -30,6 +30,7 @@ class Batch:
     code: Tensor  # [objects, CODE_SIZE]
     shaped: Tensor  # [objects]
     drawn: Tensor  # [objects]
+    portraits: Tensor  # [objects]
 
 
 def make_batch(crops: Sequence[Crop], device: torch.device) -> Batch:
@@ -50,6 +51,7 @@ def make_batch(crops: Sequence[Crop], device: torch.device) -> Batch:
         encode_boxes(every.xyxy, every.corners).reshape(-1, CODE_SIZE).astype(np.float32),
         every.shaped,
         every.drawn,
+        every.portraits,
     )
     return Batch(*(torch.from_numpy(array).to(device) for array in arrays))
 

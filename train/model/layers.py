@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
@@ -20,7 +21,12 @@ class ConvUnit(nn.Module):
         self.relu = relu
 
     def forward(self, x: Tensor) -> Tensor:
-        x = self.norm(self.conv(x))
+        if self.training and x.is_cpu and self.conv.groups > 1 and self.conv.stride[0] > 1:
+            with torch.autocast("cpu", enabled=False):  # In bfloat16 this one's gradient takes forty times as long.
+                x = self.conv(x.float())
+        else:
+            x = self.conv(x)
+        x = self.norm(x)
         return x.relu_() if self.relu else x
 
 

@@ -26,6 +26,9 @@ class InvertedBlock(nn.Sequential):
         units["pw_proj"] = ConvUnit(expanded, outputs, relu=False)
         super().__init__(units)
         self.residual = stride == 1
+        # The 5x5 kernels keep their published weights: on a CPU their gradients would take a third of each step.
+        for weight in self.parameters():
+            weight.requires_grad_(weight.shape[-2:] != (5, 5))
 
     def forward(self, input: Tensor) -> Tensor:
         output = super().forward(input)

@@ -6,27 +6,31 @@ MODEL_CARD.md, beside this file, says what DATA holds. A run that was cut off go
 import argparse
 import json
 from collections import defaultdict
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
 import cv2
 import numpy as np
 
-from hullspot.core.geometry import bounds, place, upright_iou
-from hullspot.core.sampling import pick
+from hullspot.core.geometry import bounds, upright_iou
+from hullspot.core.progress import with_progress
 from hullspot.labels.labels import Label, LabelledImage, Labels
 from hullspot.labels.reading import read_labels
-from hullspot.runtime.resampling import resample
 from hullspot.runtime.sources.folders import list_images
 from hullspot.runtime.sources.frame import read_all
 from hullspot.runtime.sources.images import open_image
 from hullspot.train.base import TrainSettings, train_base
-from hullspot.train.data.objects import Objects, rounded_square
-from hullspot.train.data.pasting import blend, cut_out, is_clear
-from hullspot.train.data.warps import log_uniform, similarity
+from hullspot.train.starter.ports import Materials, Port
+from hullspot.train.starter.sensors import coarse_view, radar_view
 
-SETTINGS = TrainSettings(terms="Research only: trained on NWPU VHR-10, HRSC2016 hulls and Google Earth imagery.")
-_HULL_SCENES = 320
+SETTINGS = TrainSettings(
+    steps=13000, terms="Research only: trained on NWPU VHR-10, HRSC2016 hulls and Google Earth imagery."
+)
+View = Callable[[Port, np.random.Generator], np.ndarray]
+_PORTS = 400  # of each kind
+_WATER_PX = 140
+_BY_WATER = ("ship", "harbor", "bridge")
 
 
 def nwpu_with_outlines(data: Path) -> Labels:
@@ -52,37 +56,35 @@ def _outlined(label: Label, outlines: list[np.ndarray]) -> Label:
     return replace(label, outline=outlines[overlaps.argmax()]) if overlaps.max(initial=0) > 0.4 else label
 
 
-def hull_scenes(data: Path, waters: Labels, folder: Path) -> Labels:
-    """Cut-out hulls pasted, alone and abreast, at every angle among the boats of `waters`."""
-    rng = np.random.default_rng(0)
+def rendered_ports(data: Path, nwpu: Labels, optical: Labels, folder: Path) -> list[Labels]:
+    """One set as a camera sees them, and one through other sensors."""
+    rng, waters = np.random.default_rng(0), _open_waters(optical)
     hulls = [read_all(open_image(path).raster) for path in list_images(data / "hull_chips")]
+    dry = [image for image in nwpu.images if not any(label.name in _BY_WATER for label in image.labels)]
+    lands = [read_all(image.open()) for image in dry]
+    # A camera would still see the labelled objects on land, so its land has none.
+    bare = [land for land, image in zip(lands, dry, strict=True) if not image.labels]
     folder.mkdir(parents=True, exist_ok=True)
-    images = []
-    for number in range(_HULL_SCENES):
-        water = pick(waters.images, rng)
-        pixels, labels = read_all(water.open()), list(water.labels)
-        for _ in range(4):
-            _moor(pixels, labels, hulls, rng)
-        cv2.imwrite(str(path := folder / f"{number}.jpg"), pixels[..., ::-1])
-        images.append(LabelledImage(path, tuple(labels)))
-    return Labels(folder, tuple(images), ("ship",))
+
+    def render(number: int, lands: list[np.ndarray], lengths_px: tuple[float, float], view: View) -> LabelledImage:
+        port = Port(Materials(waters, lands, hulls), lengths_px, rng)
+        cv2.imwrite(str(path := folder / f"{number}.jpg"), view(port, rng)[..., ::-1])
+        return LabelledImage(path, tuple(Label("ship", bounds(outline), outline) for outline in port.ships.outlines))
+
+    sharp = [(bare, lengths_px, lambda port, _: port.pixels) for lengths_px in ((11, 60), (50, 180))] * _PORTS
+    others = [(lands, (16, 80), coarse_view), (lands, (13, 160), radar_view)] * _PORTS
+    images = [render(number, *kind) for number, kind in enumerate(with_progress(sharp + others, "rendering"))]
+    return [Labels(folder, tuple(part), ("ship",)) for part in (images[: len(sharp)], images[len(sharp) :])]
 
 
-def _moor(pixels: np.ndarray, labels: list[Label], hulls: list[np.ndarray], rng: np.random.Generator) -> None:
-    length, angle = log_uniform(rng, 24, 170), rng.uniform(0, 2 * np.pi)
-    centre, size = rng.uniform(0.1, 0.9, 2) * pixels.shape[1::-1], pixels.shape[1::-1]
-    for _ in range(rng.choice([1, 1, 1, 2, 3])):
-        sides = np.round([length * rng.uniform(0.85, 1.15), length / rng.uniform(3.5, 7.5)])
-        outline = place(rounded_square(3.5), sides[None] / 2, sides[None], np.zeros(1))[0]
-        chip = resample(pick(hulls, rng), *sides.astype(int).tolist())
-        cutout = cut_out(chip, Objects.single(0, bounds(outline), outline), 1.0)
-        matrix = similarity(cutout.objects.centres[0], centre, 1.0, angle, rng.random() < 0.5)
-        hull = cutout.objects.moved(matrix)
-        others = Objects.concatenate([Objects.single(0, label.xyxy, label.outline) for label in labels])
-        if hull.xyxy.min() > 0 and (hull.xyxy[0, 2:] < size).all() and is_clear(others, hull.corners[0]):
-            blend(pixels, cutout, matrix)
-            labels.append(Label("ship", hull.xyxy[0], hull.outlines[0]))
-        centre = centre + np.array([-np.sin(angle), np.cos(angle)]) * (sides[1] * rng.uniform(1.1, 1.5) + 1)
+def _open_waters(optical: Labels) -> list[np.ndarray]:
+    """The corners of the images that hold no boat, and are too even to be land."""
+    corners = [
+        read_all(image.open())[:_WATER_PX, :_WATER_PX].copy()
+        for image in optical.images
+        if all(label.xyxy[:2].max() > _WATER_PX + 8 for label in image.labels)
+    ]
+    return [corner for corner in corners if np.ptp(cv2.blur(corner, (7, 7)), (0, 1)).max() < 45]
 
 
 def main() -> None:
@@ -91,7 +93,8 @@ def main() -> None:
     parser.add_argument("-o", "--output", type=Path, required=True)
     data, output = (arguments := parser.parse_args()).data, arguments.output
     optical = read_labels(data / "tasks/optical/train.json", data)
-    sets = [nwpu_with_outlines(data), optical, hull_scenes(data, optical, output.parent / "hull-scenes")]
+    nwpu = nwpu_with_outlines(data)
+    sets = [nwpu, optical, *rendered_ports(data, nwpu, optical, output.parent / "ports")]
     score = train_base(sets, read_labels(data / "tasks/nwpu/val.json", data), output, SETTINGS, resume=True)
     if score:
         print(json.dumps(score.as_dict()))
