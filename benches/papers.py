@@ -1,7 +1,7 @@
 """The papers' presets on NWPU VHR-10: base training, mislabelled supports, and the novel classes.
 
     python -m benches.papers --data DIR [VARIANT ...] [--width W] [--steps N] [--shots K] [--draws 0]
-    python -m benches.papers --data DIR --ablation --width 0.125 --steps 1000 --draws 0
+    python -m benches.papers --data DIR --ablation --steps 350 --teaching-steps 120 --draws 0
 
 Every variant of a run has the same steps, crops and seed. A run that was cut off goes on from what is in --work.
 """
@@ -11,6 +11,7 @@ import json
 from pathlib import Path
 from statistics import mean
 
+import hullspot
 from benches.accuracy import score
 from benches.running import hardware, run_hullspot
 from benches.supports import support_scores
@@ -46,8 +47,10 @@ def train(variant: str, arguments: argparse.Namespace) -> Path:
 def novel_ap(base: Path, draw: int, arguments: argparse.Namespace) -> float:
     tasks, model = arguments.data / "tasks/nwpu", base.with_name(f"{base.stem}-k{arguments.shots}-d{draw}.onnx")
     if not model.exists():
-        labels = [tasks / f"shots_k{arguments.shots}_d{draw}.json", "--background", tasks / "base_clean.json"]
-        run_hullspot("teach", *labels, "--images", arguments.data, "--base", base, "--seed", draw, "-o", model)
+        shots, steps = tasks / f"shots_k{arguments.shots}_d{draw}.json", arguments.teaching_steps
+        hullspot.teach(
+            shots, model, arguments.data, base=base, background=tasks / "base_clean.json", seed=draw, steps=steps
+        )
     return score(model, tasks / f"{arguments.split}.json", arguments.data, oriented=False)["ap"]
 
 
@@ -59,6 +62,7 @@ def main() -> None:
     parser.add_argument("--recipe", default="short")
     parser.add_argument("--width", type=float, default=0.125)
     parser.add_argument("--steps", type=int, help="default: the recipe's")
+    parser.add_argument("--teaching-steps", type=int, help="default: the recipe's")
     parser.add_argument("--shots", type=int, choices=[3, 5, 10], default=10)
     parser.add_argument("--draws", type=int, nargs="*", default=[0, 1, 2])
     parser.add_argument("--split", choices=["val", "test"], default="test")
