@@ -17,7 +17,7 @@ from hullspot.labels.reading import read_labels
 from hullspot.labels.scoring import MIN_SCORE
 from hullspot.runtime.backends.fixed_shape import InputShape, Padding
 from hullspot.runtime.backends.onnxruntime_cpu import OnnxRuntimeBackend
-from hullspot.runtime.model_file import load_model
+from hullspot.runtime.model_file import read_model
 from hullspot.runtime.pipeline import DetectSettings, Pipeline
 
 
@@ -28,7 +28,8 @@ def main() -> None:
     parser.add_argument("--images", type=Path)
     parser.add_argument("--tile", type=int)
     arguments = parser.parse_args()
-    _, model, info = load_model(arguments.model)
+    file = read_model(arguments.model)
+    model, info = file.model, file.info
     floats, plan, side = without_pairs(model), HalfPlan.stored_in(model), arguments.tile
     labels = read_labels(arguments.labels, arguments.images)
     print(plan)

@@ -16,6 +16,7 @@ class Detections:
     class_ids: np.ndarray  # [N], positions in `classes`
     classes: tuple[str, ...]
     track_ids: np.ndarray | None = None  # [N], from 1; None unless the finds were tracked
+    class_scores: np.ndarray | None = None  # [N, classes]; None once the finds were tracked
 
     def __post_init__(self) -> None:
         count = len(self.scores)
@@ -31,10 +32,9 @@ class Detections:
     def __getitem__(self, chosen: int | np.integer | slice | np.ndarray | list[int]) -> "Detections":
         if isinstance(chosen, int | np.integer):
             chosen = [int(chosen)]
-        tracks = None if self.track_ids is None else self.track_ids[chosen]
-        return Detections(
-            self.xyxy[chosen], self.corners[chosen], self.scores[chosen], self.class_ids[chosen], self.classes, tracks
-        )
+        arrays = self.xyxy[chosen], self.corners[chosen], self.scores[chosen], self.class_ids[chosen]
+        extras = (None if extra is None else extra[chosen] for extra in (self.track_ids, self.class_scores))
+        return Detections(*arrays, self.classes, *extras)
 
     @property
     def names(self) -> list[str]:
@@ -48,17 +48,23 @@ class Detections:
 
     @staticmethod
     def empty(classes: tuple[str, ...]) -> "Detections":
-        return Detections(np.zeros((0, 4)), np.zeros((0, 4, 2)), np.zeros(0), np.zeros(0, np.intp), classes)
+        arrays = np.zeros((0, 4)), np.zeros((0, 4, 2)), np.zeros(0), np.zeros(0, np.intp)
+        return Detections(*arrays, classes, class_scores=np.zeros((0, len(classes))))
 
     @staticmethod
     def concatenate(parts: Sequence["Detections"]) -> "Detections":
         """Join one or more sets of finds that have the same classes."""
-        tracks = [part.track_ids for part in parts if part.track_ids is not None]
         return Detections(
             np.concatenate([part.xyxy for part in parts]),
             np.concatenate([part.corners for part in parts]),
             np.concatenate([part.scores for part in parts]),
             np.concatenate([part.class_ids for part in parts]),
             parts[0].classes,
-            np.concatenate(tracks) if len(tracks) == len(parts) else None,
+            _joined([part.track_ids for part in parts]),
+            _joined([part.class_scores for part in parts]),
         )
+
+
+def _joined(extras: Sequence[np.ndarray | None]) -> np.ndarray | None:
+    given = [extra for extra in extras if extra is not None]
+    return np.concatenate(given) if len(given) == len(extras) else None

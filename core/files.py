@@ -54,6 +54,10 @@ def check_writable(path: Path) -> None:
         raise HullspotError(f"cannot write {path}: it is a folder, or its place is not a writable folder.")
 
 
+def cache_folder() -> Path:
+    return Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"), "hullspot")  # noqa: PTH111 - never raises
+
+
 def numbered(path: Path) -> Iterator[Path]:
     """The path, and then the same with -2, -3 and so on."""
     return itertools.chain([path], (path.with_stem(f"{path.stem}-{number}") for number in itertools.count(2)))

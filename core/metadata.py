@@ -36,6 +36,7 @@ class ModelInfo:
     stretch: str = "none"  # one of STRETCHES: how deeper pixels become 8-bit ones
     gsd_m: float | None = None  # the ground resolution of the shots, where it is known
     terms: str = ""  # what the weights inherit from their training data
+    precise: bool = False  # It has a second graph, which looks again at each find.
 
     def __post_init__(self) -> None:
         if not (self.classes and 0 < self.scale < math.inf and 0 < self.width < math.inf):

@@ -3,20 +3,26 @@
 from dataclasses import dataclass
 
 import numpy as np
-import onnx
+import torch
 
+from hullspot.core.errors import HullspotError
 from hullspot.core.metadata import ModelInfo
 from hullspot.export.equalise import equalise
 from hullspot.export.fold import fold
 from hullspot.export.half.plan import HalfPlan
 from hullspot.export.half.search import plan_half
 from hullspot.export.int8 import Quantised, Tolerance, quantise
-from hullspot.export.onnx_writer import to_onnx
+from hullspot.export.onnx_writer import to_onnx, traced
 from hullspot.export.parity import check_exact
+from hullspot.export.verifier import compress
 from hullspot.runtime.backends.onnxruntime_cpu import OnnxRuntimeBackend
-from hullspot.runtime.model_file import CHECKSUM_KEY, weights_checksum
+from hullspot.runtime.model_file import model_bytes
+from hullspot.runtime.verifying import VERIFIER_OUTPUTS, VERIFIER_SHAPE
 from hullspot.train.model.presets import Model
+from hullspot.train.teaching.verifier import Verifier
 from hullspot.train.torch_backend import TorchBackend
+
+_SECOND_DRIFT = 0.15  # Rounding its weights moves a chance by a few hundredths.
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,6 +31,7 @@ class Deployed:
     fold_error: float
     onnx_error: float
     half: HalfPlan
+    verifier: bytes
 
     @property
     def precision(self) -> str:
@@ -39,12 +46,10 @@ class Deployed:
 
     def graph(self, info: ModelInfo) -> bytes:
         """The model file."""
-        checks = self.half.as_metadata() | {CHECKSUM_KEY: weights_checksum(self.int8.model)}
-        onnx.helper.set_model_props(self.int8.model, info.as_metadata() | checks)
-        return self.int8.model.SerializeToString()
+        return model_bytes(self.int8.model, info.as_metadata() | self.half.as_metadata(), self.verifier)
 
 
-def deploy(model: Model, tiles: np.ndarray) -> Deployed:
+def deploy(model: Model, tiles: np.ndarray, verifier: Verifier | None = None) -> Deployed:
     """Fold, export and quantise. `tiles` [N, H, W, 3] are the user's pixels, for calibration and for the checks."""
     folded = fold(model)
     folded_outputs = TorchBackend(folded).run(tiles)
@@ -54,4 +59,20 @@ def deploy(model: Model, tiles: np.ndarray) -> Deployed:
     equalise(graph, tiles)
     onnx_outputs = OnnxRuntimeBackend(graph.SerializeToString()).run(tiles)
     onnx_error = check_exact("the ONNX export", folded_outputs, onnx_outputs)
-    return Deployed(quantise(graph, tiles, onnx_outputs, Tolerance()), fold_error, onnx_error, plan_half(graph, tiles))
+    int8, second = (
+        quantise(graph, tiles, onnx_outputs, Tolerance()),
+        _second_graph(verifier, tiles) if verifier else b"",
+    )
+    return Deployed(int8, fold_error, onnx_error, plan_half(graph, tiles), second)
+
+
+@torch.no_grad()
+def _second_graph(verifier: Verifier, tiles: np.ndarray) -> bytes:
+    batch, height, width, _ = VERIFIER_SHAPE.dims
+    graph = traced(verifier, (height, width), {0: "batch"}, {name: {0: "batch"} for name in VERIFIER_OUTPUTS})
+    compress(graph)
+    content, sample = graph.SerializeToString(), np.ascontiguousarray(tiles[:batch, :height, :width])
+    pairs = zip(verifier(torch.tensor(sample)), OnnxRuntimeBackend(content).run(sample), strict=True)
+    if not (drift := max(np.abs(exact.numpy() - rounded).mean() for exact, rounded in pairs)) <= _SECOND_DRIFT:
+        raise HullspotError(f"the export changed the second graph's chances by {drift:.2g}. Teach without --precise.")
+    return content

@@ -9,22 +9,28 @@ import torch
 from hullspot.runtime.backends.contract import INPUT_NAME, OUTPUT_NAMES
 from hullspot.runtime.backends.quiet import import_onnxruntime
 
+Axes = dict[int, str]
 _OPSET = 17  # read by TensorRT 8.6 and later
 
 
 def to_onnx(folded: torch.nn.Module) -> onnx.ModelProto:
     axes = {name: {0: "batch", 2: "rows", 3: "columns"} for name in OUTPUT_NAMES}
+    return traced(folded, (64, 64), {0: "batch", 1: "height", 2: "width"}, axes)
+
+
+def traced(model: torch.nn.Module, size: tuple[int, int], free: Axes, outputs: dict[str, Axes]) -> onnx.ModelProto:
+    """For uint8 pixels of this height and width. `free` and `outputs` name the axes that may have any size."""
     content = io.BytesIO()
     with warnings.catch_warnings():
         # The tracing exporter is deprecated, but its successor alone would take most of the time of `teach --quick`.
         warnings.simplefilter("ignore")
         torch.onnx.export(
-            folded,
-            (torch.zeros(1, 64, 64, 3, dtype=torch.uint8),),
+            model,
+            (torch.zeros(1, *size, 3, dtype=torch.uint8),),
             content,  # type: ignore[arg-type]
             input_names=[INPUT_NAME],
-            output_names=list(OUTPUT_NAMES),
-            dynamic_axes={INPUT_NAME: {0: "batch", 1: "height", 2: "width"}, **axes},
+            output_names=list(outputs),
+            dynamic_axes={INPUT_NAME: free, **outputs},
             opset_version=_OPSET,
             dynamo=False,
         )

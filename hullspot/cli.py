@@ -57,6 +57,12 @@ def teach(
         Path | None, Option(help="The checkpoint to start from. A taught one keeps its classes. [default: the starter]")
     ] = None,
     quick: Annotated[bool, Option("--quick", help="Fit only the last layer: seconds, and no download.")] = False,
+    precise: Annotated[
+        bool, Option("--precise", help="Add a second graph that looks again at each find: surer, and slower.")
+    ] = False,
+    unlabelled: Annotated[
+        list[Path] | None, Option(help="Images in which to find more examples: a file or a folder. Repeatable.")
+    ] = None,
     background: Annotated[
         list[Path] | None, Option(help="Images without the classes: a file, a folder or a label file. Repeatable.")
     ] = None,
@@ -80,6 +86,8 @@ def teach(
             images,
             base=base,
             quick=quick,
+            precise=precise,
+            unlabelled=unlabelled or (),
             background=background or (),
             exhaustive=exhaustive,
             classes=classes or None,

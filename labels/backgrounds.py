@@ -1,4 +1,4 @@
-"""Images that the user says hold none of the classes."""
+"""Images that the user says hold none of the classes, or may hold any."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -16,13 +16,29 @@ def list_backgrounds(
     """The images in files and folders, or in label files. In those, boxes of a new or `earlier` class are spared."""
     taught, listed = set(map(class_key, (*labels.classes, *earlier))), []
     for path in paths:
-        if path.suffix.lower() not in LABEL_SUFFIXES:
-            listed += [LabelledImage(file) for file in list_images(path)]
-            continue
-        for image in read_labels(path, images, class_field=class_field).images:
+        for image in _images_in(path, images, class_field):
             own = (replace(label, ignored=True) for label in image.labels if class_key(label.name) in taught)
             listed.append(replace(image, labels=tuple(own), negatives=()))
     with_shots = {image.path.resolve() for image, _ in labels.examples()}
     if clash := next((image.path for image in listed if image.path.resolve() in with_shots), None):
         raise HullspotError(f"{clash} holds a shot, so it cannot be background too. Keep background images apart.")
     return listed
+
+
+def list_unlabelled(
+    paths: Sequence[Path], images: Path | None, labels: Labels, class_field: str | None
+) -> list[LabelledImage]:
+    """The images in files and folders, or in label files, whose boxes are not read. Those of `labels` are left out."""
+    listed = [
+        replace(image, labels=(), negatives=(), background=False)
+        for path in paths
+        for image in _images_in(path, images, class_field)
+    ]
+    taken = {image.path.resolve() for image in labels.images}
+    return [image for image in listed if image.path.resolve() not in taken]
+
+
+def _images_in(path: Path, images: Path | None, class_field: str | None) -> Sequence[LabelledImage]:
+    if path.suffix.lower() in LABEL_SUFFIXES:
+        return read_labels(path, images, class_field=class_field).images
+    return [LabelledImage(file) for file in list_images(path)]

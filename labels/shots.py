@@ -48,12 +48,17 @@ def _listed(heading: str, entries: tuple[str, ...]) -> list[str]:
 
 
 def check_shots(
-    backend: Backend, info: ModelInfo, labels: Labels, backgrounds: bool = False, quick: bool = False
+    backend: Backend,
+    info: ModelInfo,
+    labels: Labels,
+    backgrounds: bool = False,
+    quick: bool = False,
+    verifier: Backend | None = None,
 ) -> ShotCheck:
     """`backgrounds` says that the model was also taught from background images, and `quick` that it was not tuned."""
     highest = _WARY_THRESHOLD if backgrounds or labels.negatives() else _THRESHOLDS[1]
     highest = _QUICK_THRESHOLD if quick else highest
-    detect = Pipeline(backend, info, DetectSettings(min_score=_THRESHOLDS[0]))
+    detect = Pipeline(backend, info, DetectSettings(min_score=_THRESHOLDS[0]), verifier=verifier)
     numbers = {class_key(name): class_id for class_id, name in enumerate(info.names)}
     shots, negatives = [], []  # where each is, its class, and the best score of every class on it
     for image, boxes in _sample(labels).items():

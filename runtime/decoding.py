@@ -1,10 +1,14 @@
 """From the network's maps for one tile to its finds."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from hullspot.core.box_code import breadths, decode_boxes
 from hullspot.core.detections import Detections
 from hullspot.runtime.suppression import suppress
+
+_LIKELY, _UNDER = 0.15, 0.95
 
 
 def decode_tile(
@@ -28,8 +32,19 @@ def decode_tile(
     chosen = order[peaks]
     xyxy, corners = decode_boxes(cell_code[peaks].astype(np.float64))
     inside = np.flatnonzero(((cell_code[peaks, :2] >= 0) & (cell_code[peaks, :2] <= size)).all(1))
-    found = Detections(xyxy, corners, best[chosen], passed[:, chosen].argmax(0), classes)[inside]
+    class_ids, class_scores = passed[:, chosen].argmax(0), scores[:, cells[chosen]].T
+    found = Detections(xyxy, corners, best[chosen], class_ids, classes, class_scores=class_scores)[inside]
     return found[suppress(found.corners, found.class_ids)]
+
+
+def with_runners_up(found: Detections, min_score: float, thresholds: np.ndarray) -> Detections:
+    """Each likely find again, as every other class that it may be. Those stay under their class's threshold."""
+    assert found.class_scores is not None
+    scores = np.minimum(found.class_scores, _UNDER * thresholds)
+    other = np.arange(len(thresholds)) != found.class_ids[:, None]
+    finds, class_ids = np.nonzero(other & (scores >= min_score) & (found.scores[:, None] >= _LIKELY))
+    every = Detections.concatenate([found, replace(found[finds], scores=scores[finds, class_ids], class_ids=class_ids)])
+    return every[np.argsort(-every.scores, kind="stable")]
 
 
 def _unbeaten(cells: np.ndarray, code: np.ndarray, grid: tuple[int, ...]) -> np.ndarray:

@@ -16,6 +16,7 @@ from hullspot.runtime.sources.folders import OnError
 from hullspot.runtime.sources.frame import ArrayRaster, Frame, Raster
 from hullspot.runtime.sources.images import open_image
 from hullspot.runtime.sources.reading import BandNames, Reading, parse_bands
+from hullspot.runtime.stills import search_stills
 
 if TYPE_CHECKING:
     from hullspot.runtime.geo.areas import Areas
@@ -48,14 +49,14 @@ class Detector:
         exclude: PathName | Sequence[PathName] = (),
     ) -> None:
         within, exclude, chosen = _paths(within), _paths(exclude), parse_bands(bands)
-        settings = DetectSettings(min_score, scale, gsd_m=gsd, areas=_areas(within, exclude))
+        settings = DetectSettings(min_score, scale, gsd_m=gsd, areas=_areas(within, exclude), runners_up=True)
         if threads is not None and not 1 <= threads <= _MAX_THREADS:
             raise HullspotError(f"the number of threads must be between 1 and {_MAX_THREADS}, not {threads}.")
         self.model = Path(model)
         opened = open_model(self.model, backend, threads)
         self.info, self.backend = opened.info, opened.backend
         self.reading = Reading(chosen, self.info.bands, self.info.stretch)
-        self.pipeline = Pipeline(opened.runner, self.info, settings, opened.tile)
+        self.pipeline = Pipeline(opened.runner, self.info, settings, opened.tile, opened.verifier)
         self.area_files = [*within, *exclude]
         self.options: dict[str, Any] = {"min_score": min_score, "scale": scale, "bands": chosen or None, "gsd": gsd}
         self.options |= {"backend": backend, "threads": threads, "within": within, "exclude": exclude}
@@ -90,15 +91,12 @@ class Detector:
         self, images: Iterable[str], on_error: OnError, progress: bool = False
     ) -> Iterator[tuple[Frame, Detections]]:
         """The images and scenes that can be read, with their finds. With `progress`, a scene shows a bar."""
-        for image in images:
-            try:
-                frame = self.open(image)
-                with naming(image):
-                    found = self.pipeline(frame.raster, progress=progress)
-            except HullspotError as error:
-                on_error(error)
-            else:
-                yield frame, found
+
+        def search(frame: Frame) -> Detections:
+            with naming(frame.source):
+                return self.pipeline(frame.raster, progress=progress)
+
+        return search_stills(images, self.open, search, on_error, 1 if progress or self.options["threads"] == 1 else 2)
 
     def new_finder(self, track: bool) -> "Finder":
         from hullspot.runtime.video.finding import Finder

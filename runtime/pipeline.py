@@ -14,11 +14,12 @@ from hullspot.core.metadata import ModelInfo
 from hullspot.core.progress import with_progress
 from hullspot.runtime.backends.contract import Backend
 from hullspot.runtime.backends.fixed_shape import run_tiles
-from hullspot.runtime.decoding import decode_tile
+from hullspot.runtime.decoding import decode_tile, with_runners_up
 from hullspot.runtime.scales import SCALE_LIMITS, Pair, check_gsd, pixel_m, zoom_to
 from hullspot.runtime.seams import merge_tiles
 from hullspot.runtime.sources.frame import Raster, SceneRaster, ground_of
 from hullspot.runtime.tiling import TILE_PX, Window, overlap_for, padded, plan_windows
+from hullspot.runtime.verifying import least_first_score, verify
 
 if TYPE_CHECKING:
     from hullspot.runtime.geo.areas import Areas, SearchArea
@@ -40,6 +41,7 @@ class DetectSettings:
     tile_px: int = TILE_PX
     gsd_m: float | None = None  # of images that have no georeferencing
     areas: "Areas | None" = None
+    runners_up: bool = False  # Under a `min_score`, an object is also reported as the other classes that it may be.
 
     def __post_init__(self) -> None:
         if self.min_score is not None and not 0 <= self.min_score <= 1:
@@ -61,7 +63,12 @@ class Pipeline:
     """A call is `plan`, `detect_in` and `merge`. A cluster spreads the second over its workers."""
 
     def __init__(
-        self, backend: Backend, info: ModelInfo, settings: DetectSettings, tile: tuple[int, int] | None = None
+        self,
+        backend: Backend,
+        info: ModelInfo,
+        settings: DetectSettings,
+        tile: tuple[int, int] | None = None,
+        verifier: Backend | None = None,
     ) -> None:
         """`tile` is the largest width and height that the backend takes, if it has a limit."""
         if settings.gsd_m and not (info.gsd_m or settings.scale):
@@ -69,18 +76,18 @@ class Pipeline:
                 "the model does not know the ground resolution of its shots, so --gsd cannot be matched to it. "
                 "Teach with --gsd, or give --scale."
             )
-        self._backend, self._info, self._settings = backend, info, settings
+        self._backend, self._verifier, self._info, self._settings = backend, verifier, info, settings
         self._names, self._nothing = info.names, Detections.empty(info.names)
         self._tile = tile or (settings.tile_px, settings.tile_px)
         self._overlap_px = overlap_for(info.longest_px, min(self._tile))
         self._oriented = np.array([taught.oriented for taught in info.classes])
-        chosen = settings.min_score
-        self.thresholds = np.array([one.threshold if chosen is None else chosen for one in info.classes], np.float32)
+        self._taught = np.array([taught.threshold for taught in info.classes], np.float32)
+        self.thresholds = self._taught if settings.min_score is None else np.full_like(self._taught, settings.min_score)
 
     def __call__(self, raster: Raster, share: float = 1.0, progress: bool = False) -> Detections:
-        """`share` lowers the thresholds. With `progress`, many tiles show a bar."""
+        """`share` lowers the thresholds for a tracker, which wants no runners-up. `progress` shows a bar."""
         plan = self.plan(raster)
-        return self.merge(plan, self.detect_in(raster, plan.windows, plan.scale, share, progress))
+        return self.merge(plan, self.detect_in(raster, plan.windows, plan.scale, share, progress), share < 1)
 
     def plan(self, raster: Raster) -> Plan:
         extent, scale = raster.extent, self._scale_for(raster)
@@ -105,24 +112,28 @@ class Pipeline:
         if progress and len(windows) >= _MANY_TILES:
             tiles = with_progress(tiles, "tiles", len(windows))
         work = (
-            ((index, valid), pad_tile(pixels))
+            ((index, pixels, valid), pad_tile(pixels))
             for index, (pixels, valid) in enumerate(tiles)
             if valid is None or valid.any()
         )
         parts, thresholds = [self._nothing] * len(windows), self.thresholds * share
-        for (index, valid), scores, code in run_tiles(self._backend, work, float(thresholds.min())):
+        first = thresholds if self._verifier is None else np.full_like(thresholds, least_first_score(thresholds.min()))
+        for (index, pixels, valid), scores, code in run_tiles(self._backend, work, float(first.min())):
             size = windows[index].scaled_size(scale)
-            if len(found := decode_tile(scores, code, thresholds, self._names, size)):
+            if len(found := decode_tile(scores, code, first, self._names, size)):
                 found = found if valid is None else found[~_on_gaps(found.corners, valid)]
+                found = found if self._verifier is None else verify(self._verifier, pixels, found, thresholds)
                 parts[index] = _in_source(found, windows[index], size)
         return parts
 
-    def merge(self, plan: Plan, parts: Sequence[Detections]) -> Detections:
+    def merge(self, plan: Plan, parts: Sequence[Detections], one_class: bool = False) -> Detections:
         if not any(parts):
             return self._nothing
         found = merge_tiles(parts, plan.windows, plan.extent, min(plan.scale))
         if plan.area:
             found = found[plan.area.holds(found.corners.mean(1))]
+        if self._settings.runners_up and self._settings.min_score is not None and not one_class:
+            found = with_runners_up(found, self._settings.min_score, self._taught)
         # An oriented box stays a rectangle, so at the image's edge it may reach outside, and its bounds with it.
         tight = np.minimum(np.maximum(found.xyxy, 0), (plan.extent.width, plan.extent.height) * 2)
         return replace(found, xyxy=np.where(self._oriented[found.class_ids, None], bounds(found.corners), tight))

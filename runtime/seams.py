@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -109,4 +110,4 @@ def _union(chain: Detections, views: np.ndarray) -> Detections:
     seen = np.concatenate([_clip(corners, view) for corners, view in zip(chain.corners, views, strict=True)])
     corners = enclosing_rectangle(seen - seen[0]) + seen[0]
     xyxy = bounds(chain.xyxy.reshape(-1, 2))
-    return Detections(xyxy[None], corners[None], chain.scores[:1], chain.class_ids[:1], chain.classes)
+    return replace(chain[0], xyxy=xyxy[None], corners=corners[None])

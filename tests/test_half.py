@@ -15,7 +15,7 @@ from hullspot.export.pairs import without_pairs
 from hullspot.export.parity import Drift
 from hullspot.labels.evaluation import evaluate
 from hullspot.labels.reading import read_labels
-from hullspot.runtime.model_file import load_model
+from hullspot.runtime.model_file import read_model
 from hullspot.runtime.pipeline import DetectSettings, Pipeline
 
 TILES = np.random.default_rng(0).integers(256, size=(3, 8, 8, 3), dtype=np.uint8)
@@ -85,7 +85,8 @@ def test_values_near_the_limit_stay_fp32_for_brighter_imagery():
 
 
 def test_a_taught_model_is_fp16_but_for_its_coordinates_and_keeps_its_ap(model, harbours):
-    _, graph, info = load_model(model)
+    file = read_model(model)
+    graph, info = file.model, file.info
     floats = without_pairs(graph)
     half = to_half(floats, HalfPlan.stored_in(graph).fp32)
     halves = tensors_of_type(half, TensorProto.FLOAT16)

@@ -1,5 +1,6 @@
 """The large frozen model that guides training: DINOv2 ViT-S/14 (Oquab et al., 2023)."""
 
+import copy
 import itertools
 import math
 
@@ -27,47 +28,59 @@ class Teacher:
         self._device = device
         self._weights = {name: value.to(device) for name, value in load_pretrained(REPOSITORY, alternative).items()}
 
+    @torch.no_grad()
     def describe_chips(self, chips: np.ndarray) -> Tensor:
-        """One unit vector for each chip, from its summary and its middle: [N, H, W, 3] -> [N, 2 * CHANNELS]."""
-        parts = []
-        for start in range(0, len(chips), 16):
-            summary, patches = self._tokens(chips[start : start + 16])
-            middle = patches[:, 1:-1, 1:-1].mean((1, 2))
-            parts.append(torch.cat([functional.normalize(summary), functional.normalize(middle)], 1))
-        return torch.cat(parts) / math.sqrt(2)
+        """`summarise`, for any number of chips, in mixed precision. The result is on the CPU."""
+        with mixed_precision(self._device):
+            parts = [self.summarise(torch.tensor(chips[start : start + 16])) for start in range(0, len(chips), 16)]
+        return torch.cat(parts).cpu()
 
-    def describe_image(self, pixels: np.ndarray, cell_px: float) -> Tensor:
-        """A feature for each cell of about `cell_px`: [H, W, 3] -> [rows, columns, CHANNELS]."""
-        rows, columns = (max(1, round(side / cell_px)) for side in pixels.shape[:2])
-        pixels = resample(pixels, columns * PATCH_PX, rows * PATCH_PX)
-        bands = [[self._tokens(pixels[None, y, x])[1][0] for x in _windows(columns)] for y in _windows(rows)]
-        return torch.cat([torch.cat(band, 1) for band in bands])
+    def summarise(self, chips: Tensor) -> Tensor:
+        """One unit vector for each chip, from its class token and its middle: [N, H, W, 3] -> [N, 2 * CHANNELS]."""
+        summary, patches = self._tokens(chips)
+        middle = patches[:, 1:-1, 1:-1].mean((1, 2))
+        return torch.cat([functional.normalize(summary), functional.normalize(middle)], 1) / math.sqrt(2)
 
     @torch.no_grad()
-    def _tokens(self, images: np.ndarray) -> tuple[Tensor, Tensor]:
-        """The class token [B, C] and the patch tokens [B, rows, columns, C], on the CPU."""
-        weights = self._weights
-        x = torch.tensor(images, device=self._device).float()
+    def describe_image(self, pixels: np.ndarray, cell_px: float) -> Tensor:
+        """A feature for each cell of about `cell_px`, on the CPU: [H, W, 3] -> [rows, columns, CHANNELS]."""
+        rows, columns = (max(1, round(side / cell_px)) for side in pixels.shape[:2])
+        image = torch.tensor(resample(pixels, columns * PATCH_PX, rows * PATCH_PX))
+        with mixed_precision(self._device):
+            bands = [[self._tokens(image[None, y, x])[1][0] for x in _windows(columns)] for y in _windows(rows)]
+        return torch.cat([torch.cat(band, 1) for band in bands]).cpu()
+
+    def on_cpu(self) -> "Teacher":
+        moved = copy.copy(self)
+        moved._device, moved._weights = torch.device("cpu"), {name: each.cpu() for name, each in self._weights.items()}
+        return moved
+
+    def _tokens(self, images: Tensor) -> tuple[Tensor, Tensor]:
+        """The class token [B, C] and the patch tokens [B, rows, columns, C]."""
+        weights, (rows, columns) = self._weights, (int(side) // PATCH_PX for side in images.shape[1:3])
+        x = images.to(self._device).float()
         x = ((x - x.new_tensor(_MEAN)) / x.new_tensor(_STD)).permute(0, 3, 1, 2)
         x = functional.conv2d(x, *self._pair("embeddings.patch_embeddings.projection"), stride=PATCH_PX)
+        x = functional.pad(x.reshape(-1, CHANNELS, rows * columns).transpose(1, 2), (0, 0, 1, 0))
         positions = weights["embeddings.position_embeddings"]
-        grid = positions[:, 1:].mT.unflatten(2, (math.isqrt(positions.shape[1] - 1), -1))
-        shape = x.shape[2:]
-        x = (x + functional.interpolate(grid, shape, mode="bicubic")).flatten(2).mT
-        x = torch.cat([(weights["embeddings.cls_token"] + positions[:, :1]).expand(len(x), -1, -1), x], 1)
-        with mixed_precision(self._device):
-            for layer in range(_LAYERS):
-                x = self._block(x, f"encoder.layer.{layer}")
-        x = self._norm(x, "layernorm").cpu()
-        return x[:, 0], x[:, 1:].unflatten(1, shape)
+        side = math.isqrt(int(positions.shape[1]) - 1)
+        grid = positions[0, 1:].t().reshape(1, CHANNELS, side, side)
+        grid = functional.interpolate(grid, (rows, columns), mode="bicubic").flatten(2).transpose(1, 2)
+        x = x + torch.cat([weights["embeddings.cls_token"] + positions[:, :1], grid], 1)
+        for layer in range(_LAYERS):
+            x = self._block(x, f"encoder.layer.{layer}")
+        x = self._norm(x, "layernorm")
+        return x[:, 0], x[:, 1:].reshape(-1, rows, columns, CHANNELS)
 
     def _block(self, x: Tensor, name: str) -> Tensor:
         normed = self._norm(x, f"{name}.norm1")
+        heads = (-1, int(x.shape[1]), _HEADS, CHANNELS // _HEADS)
         query, key, value = (
-            self._linear(normed, f"{name}.attention.attention.{part}").unflatten(2, (_HEADS, -1)).transpose(1, 2)
+            self._linear(normed, f"{name}.attention.attention.{part}").reshape(heads).transpose(1, 2)
             for part in ("query", "key", "value")
         )
-        attended = functional.scaled_dot_product_attention(query, key, value).transpose(1, 2).flatten(2)
+        attended = functional.scaled_dot_product_attention(query, key, value, scale=heads[3] ** -0.5)
+        attended = attended.transpose(1, 2).reshape(*heads[:2], CHANNELS)
         x = x + self._linear(attended, f"{name}.attention.output.dense") * self._weights[f"{name}.layer_scale1.lambda1"]
         hidden = functional.gelu(self._linear(self._norm(x, f"{name}.norm2"), f"{name}.mlp.fc1"))
         return x + self._linear(hidden, f"{name}.mlp.fc2") * self._weights[f"{name}.layer_scale2.lambda1"]

@@ -12,7 +12,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from hullspot.core.errors import HullspotError, file_errors
-from hullspot.core.files import write_whole
+from hullspot.core.files import cache_folder, write_whole
 from hullspot.export.tensorrt import builder
 from hullspot.kernels.driver import OUT_OF_MEMORY, Gpu, NoGpuError, find_gpu
 from hullspot.runtime.backends.tensorrt.library import RTX, failure, import_library, installed_library
@@ -41,7 +41,7 @@ class Toolchain:
     @property
     def timing_cache(self) -> Path:
         name = re.sub(r"[^\w.]+", "-", f"{self.library} {self.version} {self.gpu.name if self.gpu else 'any'}")
-        return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "hullspot" / f"{name}.timing"
+        return cache_folder() / f"{name}.timing"
 
 
 def build_engine(graph: bytes, toolchain: Toolchain) -> bytes:

@@ -15,7 +15,7 @@ from hullspot.runtime.model_file import read_model
 def describe_model(path: Path) -> tuple[dict[str, object], str]:
     info, engine = _read_info(path)
     facts = [
-        ("preset", f"{info.arch}, width {info.width:g}, {info.precision}"),
+        ("preset", f"{info.arch}, width {info.width:g}, {info.precision}" + ", with a second graph" * info.precise),
         ("working scale", f"{info.scale:g} network px for each source px"),
         ("bands", f"{', '.join(info.bands)} (stretch: {info.stretch})"),
         ("ground resolution", f"{info.gsd_m:g} m" if info.gsd_m else "unknown"),
@@ -49,7 +49,7 @@ def _read_info(path: Path) -> tuple[ModelInfo, EngineInfo | None]:
     if is_engine(path):
         return read_engine(path)[1:]
     if path.suffix != ".safetensors":
-        return read_model(path)[1], None
+        return read_model(path).info, None
     require_train_extra()
     from hullspot.train.checkpoint import Checkpoint
 

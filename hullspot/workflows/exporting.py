@@ -19,9 +19,16 @@ from hullspot.export.half.search import plan_half
 from hullspot.export.pairs import without_pairs
 from hullspot.export.tensorrt.building import Toolchain, build_engine
 from hullspot.export.tensorrt.graph import engine_graph
+from hullspot.export.verifier import verifier_engine_graph
 from hullspot.runtime.backends.fixed_shape import InputShape
-from hullspot.runtime.backends.tensorrt.engine_file import EngineInfo, is_engine, sidecar_content, sidecar_of
-from hullspot.runtime.model_file import CHECKSUM_KEY, has_plugins, input_dims, load_model, weights_checksum
+from hullspot.runtime.backends.tensorrt.engine_file import (
+    EngineInfo,
+    is_engine,
+    sidecar_content,
+    sidecar_of,
+    verifier_of,
+)
+from hullspot.runtime.model_file import ModelFile, has_plugins, input_dims, model_bytes, read_model
 from hullspot.runtime.tiling import TILE_PX, padded
 
 PathName = str | PathLike[str]
@@ -57,7 +64,8 @@ def export_model(
     if precision not in ("fp16", "fp32"):
         raise HullspotError(f"the precision must be fp16 or fp32, not '{precision}'.")
     files = _output_files(source, target)
-    floats, info = _read_taught(source)
+    taught = _read_taught(source)
+    floats, info = without_pairs(taught.model), taught.info
     toolchain = Toolchain.find() if is_engine(target) else None
     named = [images] if isinstance(images, str | PathLike) else images
     half = _half_plan(floats, info, source, named) if precision == "fp16" else None
@@ -65,15 +73,18 @@ def export_model(
     if plugins and not has_plugins(graph):
         note(f"note: this '{info.arch}' model has no work for the plugins, so it is exported without them.")
     if not toolchain:
-        onnx.helper.set_model_props(graph, info.as_metadata() | {CHECKSUM_KEY: weights_checksum(graph)})
-        write_together({target: graph.SerializeToString()})
+        write_together({target: model_bytes(graph, info.as_metadata(), taught.verifier)})
         return Exported(files, half, None)
     note(f"Building with {toolchain.library} {toolchain.version}. A first build can take minutes.")
-    content = build_engine(graph.SerializeToString(), toolchain)
+    engines = {target: build_engine(graph.SerializeToString(), toolchain)}
+    if taught.verifier:
+        second = verifier_engine_graph(onnx.load_model_from_string(taught.verifier), precision == "fp16")
+        engines[verifier_of(target)] = build_engine(second.SerializeToString(), toolchain)
     built_by = (toolchain.library, toolchain.version, toolchain.gpu)
-    engine = EngineInfo(source.name, shape, precision, has_plugins(graph), *built_by, zlib.crc32(content))
-    write_together({target: content, sidecar_of(target): sidecar_content(info, engine)})
-    return Exported(files, half, engine)
+    sums = map(zlib.crc32, engines.values())
+    engine = EngineInfo(source.name, shape, precision, has_plugins(graph), *built_by, *sums)
+    write_together(engines | {sidecar_of(target): sidecar_content(info, engine)})
+    return Exported((*engines, sidecar_of(target)), half, engine)
 
 
 def _tile_size(tile: int | tuple[int, int] | str) -> tuple[int, int]:
@@ -96,12 +107,9 @@ def _output_files(source: Path, target: Path) -> tuple[Path, ...]:
     return files
 
 
-def _read_taught(source: Path) -> tuple[onnx.ModelProto, ModelInfo]:
-    """The float graph of a file that `teach` wrote."""
-    if not is_engine(source):
-        _, model, info = load_model(source)
-        if not all(input_dims(model)):
-            return without_pairs(model), info
+def _read_taught(source: Path) -> ModelFile:
+    if not is_engine(source) and not all(input_dims((taught := read_model(source)).model)):
+        return taught
     raise HullspotError(f"{source} is already exported. Give the .onnx file that `teach` wrote.")
 
 

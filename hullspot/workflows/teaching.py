@@ -8,7 +8,7 @@ from pathlib import Path
 from hullspot.core.errors import HullspotError, require_train_extra
 from hullspot.core.files import check_writable, refuse_overwriting, write_together
 from hullspot.core.metadata import ModelInfo
-from hullspot.labels.backgrounds import list_backgrounds
+from hullspot.labels.backgrounds import list_backgrounds, list_unlabelled
 from hullspot.labels.imaging import for_teaching
 from hullspot.labels.memory import remember
 from hullspot.labels.picking import with_classes, with_shots
@@ -44,7 +44,9 @@ def teach(
     *,
     base: PathName | None = None,
     quick: bool = False,
+    precise: bool = False,
     background: PathName | Sequence[PathName] = (),
+    unlabelled: PathName | Sequence[PathName] = (),
     exhaustive: bool = False,
     classes: str | Sequence[str] | None = None,
     shots: int | None = None,
@@ -57,7 +59,8 @@ def teach(
     """Teach the classes of a label file or folder, and write `output` (.onnx) and a checkpoint beside it.
 
     Objects that have no label are not taken for background, unless the labels are `exhaustive`.
-    `background` names images that hold none of the classes. `quick` fits only the last layer.
+    `background` names images that hold none of the classes, and `unlabelled` ones in which to find more examples.
+    `quick` fits only the last layer. `precise` adds a second graph, which looks again at each find.
     `classes` and `shots` pick from a larger set. A `base` that was taught keeps its classes, and gains these.
     `class_field` names the class in a vector layer. `bands` and `gsd` are as for a `Detector`.
     `steps` replaces the number of tuning steps.
@@ -76,25 +79,36 @@ def teach(
 
     base_path = STARTER if base is None else Path(base)
     refuse_overwriting([model_path, checkpoint_path], [labelled.path, base_path])
-    settings = TeachSettings(quick, exhaustive, seed, steps)
+    settings = TeachSettings(quick, exhaustive, seed, steps, precise)
     start = Checkpoint.load(base_path)
-    named = [background] if isinstance(background, str | PathLike) else background
     earlier = start.info.names if start.memory else ()
-    backgrounds = list_backgrounds([Path(name) for name in named], folder, labelled, earlier, class_field)
+    backgrounds = list_backgrounds(_paths(background), folder, labelled, earlier, class_field)
+    further = list_unlabelled(_paths(unlabelled), folder, labelled, class_field)
     if shots is not None:
         labelled = with_shots(labelled, shots, seed, exhaustive)
-    labelled, backgrounds, seen = for_teaching(labelled, backgrounds, start.info, bool(start.memory), bands, gsd)
+    labelled, others, seen = for_teaching(labelled, backgrounds + further, start.info, bool(start.memory), bands, gsd)
     start = replace(start, info=seen)
-    syllabus = plan(start, base_path, labelled, backgrounds)
-    taught, tiles = teach_model(start, syllabus, settings)
-    deployed = deploy(taught.model, tiles)
-    backend = open_backend(choose_backend("auto"), deployed.graph(taught.info))
-    check = check_shots(backend, taught.info, syllabus.shots, bool(syllabus.backgrounds), quick)
-    info = replace(taught.info, classes=check.classes, precision=deployed.precision)
+    syllabus = plan(start, base_path, labelled, others[: len(backgrounds)])
+    learnt = teach_model(start, replace(syllabus, unlabelled=tuple(others[len(backgrounds) :])), settings)
+    taught, deployed = learnt.checkpoint, deploy(learnt.checkpoint.model, learnt.tiles, learnt.verifier)
+    verifier = open_backend(choose_backend("auto"), deployed.verifier) if precise else None
+    check = check_shots(
+        open_backend(choose_backend("auto"), deployed.int8.model.SerializeToString()),
+        taught.info,
+        syllabus.shots,
+        bool(syllabus.backgrounds),
+        quick,
+        verifier,
+    )
+    info = replace(taught.info, classes=check.classes, precision=deployed.precision, precise=precise)
     memory = remember(syllabus.shots, syllabus.backgrounds, info.scale)
-    checkpoint = Checkpoint(taught.model, replace(info, precision="fp32"), memory)
+    checkpoint = Checkpoint(taught.model, replace(info, precision="fp32", precise=False), memory)
     write_together({model_path: deployed.graph(info), checkpoint_path: checkpoint.to_bytes()})
     return Taught(model_path, checkpoint_path, info, check, str(deployed))
+
+
+def _paths(names: PathName | Sequence[PathName]) -> list[Path]:
+    return [Path(names)] if isinstance(names, str | PathLike) else [Path(name) for name in names]
 
 
 def _output_paths(output: Path) -> tuple[Path, Path]:

@@ -10,6 +10,7 @@ import numpy as np
 
 from hullspot.core.errors import HullspotError
 from hullspot.runtime.backends.contract import Backend, Maps
+from hullspot.runtime.close_ups import HEIGHT_PX, WIDTH_PX
 from hullspot.runtime.tiling import SIDE_MULTIPLE, padded
 
 Key = TypeVar("Key")
@@ -29,6 +30,8 @@ class InputShape:
         if not 1 <= self.batch <= _MAX_BATCH:
             raise HullspotError(f"the batch must be between 1 and {_MAX_BATCH}, not {self.batch}.")
         low, high = _SIDE_LIMITS
+        if (self.width, self.height) == (WIDTH_PX, HEIGHT_PX):
+            return
         if any(side % SIDE_MULTIPLE or not low <= side <= high for side in (self.width, self.height)):
             raise HullspotError(
                 f"a tile's sides must be multiples of {SIDE_MULTIPLE} from {low} to {high}, "

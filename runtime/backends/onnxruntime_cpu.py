@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from hullspot.runtime.backends.contract import INPUT_NAME, OUTPUT_NAMES
+from hullspot.runtime.backends.contract import INPUT_NAME
 from hullspot.runtime.backends.quiet import import_onnxruntime
 
 
@@ -23,7 +23,8 @@ def open_session(graph: bytes, threads: int | None = None, *, optimise: bool = T
 class OnnxRuntimeBackend:
     def __init__(self, graph: bytes, threads: int | None = None) -> None:
         self._session = open_session(graph, threads)
+        self._outputs = [output.name for output in self._session.get_outputs()[:2]]
 
     def run(self, batch: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        scores, code = self._session.run(OUTPUT_NAMES, {INPUT_NAME: batch})
+        scores, code = self._session.run(self._outputs, {INPUT_NAME: batch})
         return scores, code

@@ -11,8 +11,8 @@ from hullspot.kernels.driver import NoGpuError
 from hullspot.runtime.backends.choice import BACKEND_NAMES, ENGINE_BACKEND, choose_backend, open_backend
 from hullspot.runtime.backends.contract import Backend
 from hullspot.runtime.backends.fixed_shape import FixedShapeBackend, InputShape, Padding
-from hullspot.runtime.backends.tensorrt.engine_file import is_engine, read_engine
-from hullspot.runtime.model_file import has_plugins, input_dims, load_model
+from hullspot.runtime.backends.tensorrt.engine_file import is_engine, read_engine, read_verifier
+from hullspot.runtime.model_file import has_plugins, input_dims, read_model
 
 # A desktop or server driver, a Jetson's, and WSL's. Looking for these costs far less than starting CUDA.
 _SIGNS_OF_A_GPU = (Path("/dev/nvidiactl"), Path("/dev/nvgpu"), Path("/usr/lib/wsl/lib/libcuda.so.1"))
@@ -23,6 +23,7 @@ class OpenModel:
     info: ModelInfo
     backend: str
     runner: Backend
+    verifier: Backend | None
 
     @property
     def tile(self) -> tuple[int, int] | None:
@@ -52,27 +53,30 @@ def _open_engine(path: Path, backend: str) -> OpenModel:
     from hullspot.runtime.backends.tensorrt.backend import TensorRtBackend
 
     content, info, engine = read_engine(path)
+    second = read_verifier(path, engine) if info.precise else None
     if backend not in ("auto", ENGINE_BACKEND):
         raise HullspotError(f"{path} is a TensorRT engine, which {backend} cannot run. Give it {engine.source}.")
     try:
-        return OpenModel(info, ENGINE_BACKEND, TensorRtBackend(path, content, engine))
+        verifier = TensorRtBackend(path, second, engine, verifies=True) if second else None
+        return OpenModel(info, ENGINE_BACKEND, TensorRtBackend(path, content, engine), verifier)
     except NoGpuError as error:
         raise HullspotError(f"cannot run {path}: {error}\nOn the CPU, give {engine.source} as the model.") from error
 
 
 def _open_onnx(path: Path, backend: str, threads: int | None) -> OpenModel:
-    graph, model, info = load_model(path)
+    file = read_model(path)
     if backend == ENGINE_BACKEND:
         raise HullspotError(f"the tensorrt backend runs engines, not ONNX files. {_how_to_use_the_gpu(path)}")
-    if has_plugins(model):
+    if has_plugins(file.model):
         raise HullspotError(
             f"{path} was exported with --plugins, for TensorRT alone. Give the file that `teach` wrote."
         )
     name = choose_backend(backend)
     try:
-        runner = open_backend(name, graph, threads)
+        runner = open_backend(name, file.model.SerializeToString(), threads)
+        verifier = open_backend(name, file.verifier, threads) if file.verifier else None
     except Exception as error:  # Each library has errors of its own, with no common base.
         reason = str(error).strip().splitlines()[-1]
         raise HullspotError(f"{name} cannot load {path} ({reason}). Copy or teach it again.") from error
-    batch, height, width, _ = input_dims(model)
-    return OpenModel(info, name, Padding(runner, InputShape(batch, width, height)) if width else runner)
+    batch, height, width, _ = input_dims(file.model)
+    return OpenModel(file.info, name, Padding(runner, InputShape(batch, width, height)) if width else runner, verifier)

@@ -1,45 +1,52 @@
 """OpenVINO on the CPU."""
 
+import hashlib
+import io
 import threading
 from typing import Any
 
 import numpy as np
 
+from hullspot.runtime.backends import compiled_cache
 from hullspot.runtime.backends.quiet import import_openvino
 
 # A graph compiled for one shape is a tenth faster, but compiling takes as long as this many frames.
 SETTLED_AFTER = 24
 _ELEMENTWISE = ("Add", "Convert", "FakeQuantize", "Multiply", "Relu", "Subtract")
 _ALONE_AFTER = 16  # calls in a row that met no other
+_CROWDED_AFTER = 12  # calls that met another
 # Two calls at once, each on half of the cores, do a quarter more than one on all of them.
 _SIDE_BY_SIDE = {"NUM_STREAMS": "2"}
+_REVISION = 1  # of what is done to a graph here. A new one leaves the cached graphs unused.
 
 Compiled = tuple[Any, list[Any]]  # a graph, and its idle requests
+Use = tuple[tuple[int, ...], bool]  # a shape, or none for any; and whether calls come side by side
 
 
 class OpenVinoBackend:
     def __init__(self, graph: bytes, threads: int | None = None) -> None:
-        self._core = import_openvino().Core()
+        self._graph, self._core = graph, import_openvino().Core()
         # Its bindings set NumPy up on first use, and deadlock if two threads get there together.
         import_openvino().Tensor(np.zeros(1, np.uint8))
-        self._model = self._core.read_model(graph)
-        _keep_sums_apart(self._model)
         self._options = {
             "INFERENCE_NUM_THREADS": threads or 0,
             "INFERENCE_PRECISION_HINT": "f32",  # The default on some CPUs is bf16, which steps by 4 px near 640.
             "ENABLE_CPU_PINNING": False,  # A pinned thread cannot make way for a decoder, and holds up the others.
             "CPU_RUNTIME_CACHE_CAPACITY": "200",  # Kernels are kept for each tile size, and would pile up.
         }
-        self._any_shape = self._compile(self._model, {})
-        self._one_shape: dict[tuple[tuple[int, ...], bool], Compiled] = {}
-        self._last: tuple[tuple[int, ...], bool] = ((), False)
-        self._repeats, self._running, self._calls_alone = 0, 0, _ALONE_AFTER
+        device = [self._core.get_property("CPU", name) for name in ("FULL_DEVICE_NAME", "OPTIMIZATION_CAPABILITIES")]
+        self._identity = hashlib.sha256(graph).hexdigest(), import_openvino().__version__, device, _REVISION
+        self._last: Use = ((), False)
+        self._compiled = {self._last: self._compile(self._last)}
+        self._repeats, self._running, self._calls_alone, self._meetings = 0, 0, _ALONE_AFTER, 0
         self._lock = threading.Lock()
 
     def run(self, batch: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         with self._lock:
             self._calls_alone = 0 if self._running else self._calls_alone + 1
-            graph, idle = self._compiled_for(batch.shape, crowded=self._calls_alone < _ALONE_AFTER)
+            self._meetings += self._running
+            crowded = self._calls_alone < _ALONE_AFTER and self._meetings >= _CROWDED_AFTER
+            graph, idle = self._compiled_for((batch.shape, crowded))
             request = idle.pop() if idle else graph.create_infer_request()
             self._running += 1
         try:
@@ -50,19 +57,27 @@ class OpenVinoBackend:
                 idle.append(request)
         return scores, code
 
-    def _compiled_for(self, shape: tuple[int, ...], crowded: bool) -> Compiled:
-        use = shape, crowded
+    def _compiled_for(self, use: Use) -> Compiled:
         self._repeats = self._repeats + 1 if use == self._last else 1
-        self._last = use
-        if self._repeats == SETTLED_AFTER and use not in self._one_shape:
-            self._one_shape = {other: kept for other, kept in self._one_shape.items() if other[0] == shape}
-            fixed = self._model.clone()
-            fixed.reshape(list(shape))
-            self._one_shape[use] = self._compile(fixed, _SIDE_BY_SIDE if crowded else {})
-        return self._one_shape.get(use, self._any_shape)
+        self._last, (shape, crowded) = use, use
+        if use not in self._compiled and self._repeats < SETTLED_AFTER:
+            use = (), crowded
+        elif use not in self._compiled:
+            self._compiled = {other: kept for other, kept in self._compiled.items() if other[0] in ((), shape)}
+        if use not in self._compiled:
+            self._compiled[use] = self._compile(use)
+        return self._compiled[use]
 
-    def _compile(self, model: Any, options: dict[str, Any]) -> Compiled:
-        return self._core.compile_model(model, "CPU", {**self._options, **options}), []
+    def _compile(self, use: Use) -> Compiled:
+        options = self._options | (_SIDE_BY_SIDE if use[1] else {})
+        if content := compiled_cache.recall(key := repr((self._identity, use, options))):
+            return self._core.import_model(io.BytesIO(content), "CPU", options), []
+        _keep_sums_apart(model := self._core.read_model(self._graph))
+        if use[0]:
+            model.reshape(list(use[0]))
+        compiled = self._core.compile_model(model, "CPU", options)
+        compiled_cache.keep(key, compiled.export_model().getvalue())
+        return compiled, []
 
 
 def _keep_sums_apart(model: Any) -> None:

@@ -74,7 +74,8 @@ def test_the_relation_paper_s_tuning_leaves_the_backbone_alone(labels, harbours,
     train_base([labels], labels, path := tmp_path / "base.safetensors", TrainSettings(Design("relation", 0.125), 2))
 
     start, before = Checkpoint.load(path), Checkpoint.load(path).model.state_dict()
-    taught, _ = teach_model(start, plan(start, path, read_labels(harbours / "shots.json"), []), TeachSettings(steps=2))
+    syllabus = plan(start, path, read_labels(harbours / "shots.json"), [])
+    taught = teach_model(start, syllabus, TeachSettings(steps=2)).checkpoint
     changed = {
         name.split(".")[0] for name, values in taught.model.state_dict().items() if not values.equal(before[name])
     }

@@ -8,6 +8,7 @@ import numpy as np
 from hullspot.core.sampling import pick
 from hullspot.train.data.colours import degrade, recolour
 from hullspot.train.data.crops import Crop, random_crop
+from hullspot.train.data.habitats import home_of
 from hullspot.train.data.inventions import invent_kind
 from hullspot.train.data.pasting import Cutout, cut_out, paste
 from hullspot.train.data.scenes import Scene
@@ -49,7 +50,8 @@ class EpisodeSampler:
         if rng.random() < 0.2:
             donor, index = self._pick(cumulative, rng)
             if donor.objects.shaped[index] and donor.objects.lengths[index] < self._crop_px / 2:
-                paste(crop, cut_out(donor.pixels, donor.objects[[index]], rng.uniform(1.5, 4)), _ZOOMS, rng)
+                cutout = cut_out(donor.pixels, donor.objects[[index]], rng.uniform(1.5, 4))
+                paste(crop, cutout, _ZOOMS, rng, home_of(donor, index))
         for _ in range(rng.integers(1, 4) if kinds and rng.random() < 0.4 else 0):
             paste(crop, pick(kinds, rng), _ZOOMS, rng)
         crop.pixels = degrade(recolour(crop.pixels, rng), rng)

@@ -1,6 +1,6 @@
 """Cutting objects out of one picture and pasting them into another."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
@@ -8,8 +8,12 @@ import numpy as np
 from hullspot.core.geometry import bounds, fill, shared_area, shared_upright_area
 from hullspot.train.data.colours import recolour
 from hullspot.train.data.crops import Crop, cell_centres
+from hullspot.train.data.habitats import Habitat
 from hullspot.train.data.objects import Objects
 from hullspot.train.data.warps import log_uniform, random_angle, similarity, source_points, warp
+
+_TOLERANCE = 1.2
+_CONTRASTS = (0.5, 1.3)
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,23 +52,41 @@ def blend(pixels: np.ndarray, cutout: Cutout, matrix: np.ndarray) -> None:
     region[:] = cv2.blendLinear(warp(source, local, size, cv2.BORDER_REPLICATE), region, alpha, 1 - alpha)
 
 
-def paste(crop: Crop, cutout: Cutout, zooms: tuple[float, float], rng: np.random.Generator) -> None:
-    """Paste the cutout, turned, zoomed and recoloured, where it covers no object. Sometimes a row of them."""
+def paste(
+    crop: Crop, cutout: Cutout, zooms: tuple[float, float], rng: np.random.Generator, home: Habitat | None = None
+) -> bool:
+    """Paste the cutout, turned, zoomed and recoloured, where it covers no object. Sometimes a row of them.
+
+    With a `home`, it goes only on ground like that. Returns whether it found a place.
+    """
     side, size = len(crop.pixels), np.array(cutout.alpha.shape[::-1])
     zoom = min(log_uniform(rng, *zooms), side / size.max())
     margin = 0.3 * zoom * size.max()
     angle, mirror = random_angle(rng), rng.random() < 0.5
-    for _ in range(4):
-        matrix = similarity(size / 2, rng.uniform(margin, side - margin, 2), zoom, angle, mirror)
-        if _paste_at(crop, cutout, matrix, rng):
+    tolerance = _TOLERANCE * rng.uniform(0.5, 1.5)
+    for centre in rng.uniform(margin, side - margin, (4, 2)):
+        here = home and Habitat.round_about(crop.pixels, centre, cutout.objects.lengths[0] * zoom)
+        if home and here and home.strangeness(here) > tolerance:
+            continue
+        matrix = similarity(size / 2, centre, zoom, angle, mirror)
+        if _paste_at(crop, _settled(cutout, home, here, rng) if home and here else cutout, matrix, rng, not home):
             break
     else:
-        return
+        return False
     if len(cutout.objects) and rng.random() < 0.2:
         corners = cutout.objects.moved(matrix).corners[0]
         abreast = (corners[2] - corners[1]) * rng.uniform(1.08, 1.5)
         for place in range(1, rng.integers(2, 4)):
             _paste_at(crop, cutout, matrix + np.column_stack([np.zeros((2, 2)), place * abreast]), rng)
+    return True
+
+
+def _settled(cutout: Cutout, home: Habitat, here: Habitat, rng: np.random.Generator) -> Cutout:
+    """With a rim in the colour of the new ground, and standing out from it more or less than it did."""
+    contrast = log_uniform(rng, *_CONTRASTS)
+    shift = (here.colour - home.colour) * (1 if rng.random() < 0.7 else 0) + home.colour * (1 - contrast)
+    pixels = cv2.transform(cutout.pixels, np.column_stack([contrast * np.eye(3), shift]))
+    return replace(cutout, pixels=pixels)
 
 
 def is_clear(objects: Objects, corners: np.ndarray) -> bool:
@@ -73,14 +95,14 @@ def is_clear(objects: Objects, corners: np.ndarray) -> bool:
     return not any(shared_area(other, corners) > 1 for other in objects.corners[near])
 
 
-def _paste_at(crop: Crop, cutout: Cutout, matrix: np.ndarray, rng: np.random.Generator) -> bool:
+def _paste_at(crop: Crop, cutout: Cutout, matrix: np.ndarray, rng: np.random.Generator, lit: bool = True) -> bool:
     side, size = len(crop.pixels), np.array(cutout.alpha.shape[::-1])
     objects = cutout.objects.moved(matrix)
     footprint = objects if len(objects) else Objects.single(0, np.array([0.0, 0, *size])).moved(matrix)
     centre = footprint.centres[0]
     if centre.min() < 4 or centre.max() > side - 4 or not is_clear(crop.objects, footprint.corners[0]):
         return False
-    blend(crop.pixels, Cutout(recolour(cutout.pixels, rng, 0.5), cutout.alpha, objects), matrix)
+    blend(crop.pixels, replace(cutout, pixels=recolour(cutout.pixels, rng, 0.5)) if lit else cutout, matrix)
     places = np.floor(source_points(matrix, cell_centres(side))).astype(int)
     covered = ((places >= 0) & (places < size)).all(-1)
     covered[covered] = cutout.alpha[places[covered][:, 1], places[covered][:, 0]] > 64

@@ -32,18 +32,23 @@ def cloud(rng: np.random.Generator, cells: int) -> np.ndarray:
 
 
 class Port:
-    """`pixels`, the mask of `land`, and the `ships`, whose lengths lie within `lengths_px`."""
+    """`pixels`, the mask of `land`, and the `ships`, whose lengths lie within `lengths_px`.
 
-    def __init__(self, materials: Materials, lengths_px: tuple[float, float], rng: np.random.Generator) -> None:
-        self._materials, self._lengths_px, self._rng = materials, lengths_px, rng
+    Only a `crowded` one has hulls that touch. A sensor that blurs them into one would teach splitting ships.
+    """
+
+    def __init__(
+        self, materials: Materials, lengths_px: tuple[float, float], crowded: bool, rng: np.random.Generator
+    ) -> None:
+        self._materials, self._lengths_px, self._crowded, self._rng = materials, lengths_px, crowded, rng
         self.pixels = recolour(self._surface(materials.waters, (0.5, 2)), rng)
         self.land, self.ships = np.zeros((SIDE_PX, SIDE_PX), np.uint8), Objects.concatenate([])
         self._quays: list[tuple[np.ndarray, np.ndarray]] = []  # The water is on the left of each.
         if rng.random() < 0.75:
             self._build_coast()
-            for _ in range(rng.integers(2, 16)):
+            for _ in range(rng.integers(2, 16) if crowded else rng.integers(0, 7)):
                 self._moor()
-        for _ in range(rng.integers(1, 5)):
+        for _ in range(rng.integers(1, 5 if crowded else 8)):
             self._anchor()
 
     def _surface(self, donors: Sequence[np.ndarray], zooms: tuple[float, float]) -> np.ndarray:
@@ -63,15 +68,28 @@ class Port:
             self._build(shore + along * offset - seaward * rng.uniform(300, 370), (700, 1.3 * step), angle)
         if rng.random() < 0.5:
             self.land[cloud(rng, 5) + 0.3 * cloud(rng, 16) + 0.12 * cloud(rng, 60) > rng.uniform(1.2, 2)] = 1
-        ground, concrete = self._surface(self._materials.lands, (0.15, 0.65)), rng.uniform(90, 230) + rng.normal(0, 9, 3)
+        ground, concrete = self._ground(angle), rng.uniform(90, 230) + rng.normal(0, 9, 3)
         inland = cv2.erode(self.land, np.ones((rng.integers(1, 16),) * 2, np.uint8))
         for _ in range(rng.integers(0, 6)):
             centre, sides = shore + along * rng.uniform(-220, 220), (rng.uniform(90, 380), log_uniform(rng, 3, 50))
             self._build(centre, sides, angle + rng.choice([0, rng.normal(0, 0.5)]))
         paving = (rng.uniform(0.2, 0.85) * (1 - inland))[..., None]
-        ground = (recolour(ground, rng, 0.7) * (1 - paving) + concrete * paving).clip(0, 255).astype(np.uint8)
+        ground = (ground * (1 - paving) + concrete * paving).clip(0, 255).astype(np.uint8)
         alpha = cv2.GaussianBlur(self.land.astype(np.float32), (3, 3), 0.7)
         self.pixels = cv2.blendLinear(ground, self.pixels, alpha, 1 - alpha)
+
+    def _ground(self, angle: float) -> np.ndarray:
+        """With dark woods, and roofs the size of ships: only the water round a ship tells it from those."""
+        rng = self._rng
+        ground = recolour(self._surface(self._materials.lands, (0.15, 0.65)), rng, 0.7)
+        woods = (2 * cloud(rng, 5) + 0.6 * cloud(rng, 30) + rng.normal(-1, 2)).clip(0, 1)[..., None]
+        ground = (ground * (1 - woods * (1 - rng.uniform(0.15, 0.4) * np.array([0.8, 1.1, 0.7])))).astype(np.uint8)
+        for centre in rng.uniform(0, SIDE_PX, (rng.choice([0, 15, 60, 200]), 2)):
+            length, turn = log_uniform(rng, 6, 70), angle + rng.choice([0, np.pi / 2, rng.uniform(0, np.pi)])
+            sides = np.array([[length, length / rng.uniform(1.2, 6)]])
+            roof = rng.uniform(90, 290) + rng.normal(0, rng.choice([5, 35]), 3)
+            fill(ground, corners_of_rectangles(centre[None], sides, np.array([turn]))[0], *roof.clip(0, 255))
+        return ground
 
     def _build(self, centre: np.ndarray, sides: tuple[float, float], angle: float) -> None:
         corners = corners_of_rectangles(centre[None], np.array([sides]), np.array([angle]))[0]
@@ -86,7 +104,7 @@ class Port:
             start, end = pick(self._quays, rng)
             along = (end - start) / np.linalg.norm(end - start)
             out, spot = np.array([along[1], -along[0]]), start + (end - start) * rng.random()
-            if length < 34 and rng.random() < 0.4:
+            if self._crowded and length < 34 and rng.random() < 0.4:
                 first, heading, count = spot + out * (length / 2 + 1), out, rng.integers(3, 10)
                 breadth = length / rng.uniform(2.6, 3.6)
             else:
@@ -106,14 +124,14 @@ class Port:
         """Whether the first of so many hulls abreast found room."""
         pitch = np.array([heading[1], -heading[0]]) * (sides[1] * self._rng.uniform(1.05, 1.35) + 0.5)
         angle, before = np.arctan2(heading[1], heading[0]), len(self.ships)
-        for number in range(count):
+        for number in range(count if self._crowded else 1):
             if not self._float(centre + number * pitch, angle, (sides[0] * self._rng.uniform(0.85, 1.05), sides[1])):
                 break
         return len(self.ships) > before
 
     def _float(self, centre: np.ndarray, angle: float, sides_px: tuple[float, float]) -> bool:
         rng, sides = self._rng, np.maximum(np.round([sides_px]), 3)
-        shape = rounded_square(rng.uniform(2.6, 5))
+        shape = rounded_square(rng.uniform(2.6 if self._crowded else 1.6, 5))
         x, y = place(shape * _AFLOAT, centre[None], sides, np.array([angle]))[0].astype(int).T
         corners = corners_of_rectangles(centre[None], sides - 1, np.array([angle]))[0]
         if corners.min() < 0 or corners.max() >= SIDE_PX or self.land[y, x].any() or not is_clear(self.ships, corners):
@@ -121,6 +139,9 @@ class Port:
         chip = recolour(resample(pick(self._materials.hulls, rng), *sides[0].astype(int).tolist()), rng, 0.7)
         if sides_px[0] < 40 and rng.random() < 0.5:  # Most boats are white.
             chip = cv2.convertScaleAbs(chip, alpha=1.2, beta=rng.uniform(20, 110))
+        if not self._crowded and rng.random() < 0.4:  # A dull hull is hardly brighter than the water.
+            water, share = np.full_like(chip, self.pixels[y, x].mean(0)), rng.uniform(0.25, 0.7)
+            chip = cv2.addWeighted(chip, share, water, 1 - share, 4)
         outline = place(shape, sides / 2, sides, np.zeros(1))[0]
         cutout = cut_out(chip, Objects.single(0, bounds(outline), outline), 0.8)
         matrix = similarity(cutout.objects.centres[0], centre, 1.0, angle, rng.random() < 0.5)

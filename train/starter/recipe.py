@@ -66,13 +66,13 @@ def rendered_ports(data: Path, nwpu: Labels, optical: Labels, folder: Path) -> l
     bare = [land for land, image in zip(lands, dry, strict=True) if not image.labels]
     folder.mkdir(parents=True, exist_ok=True)
 
-    def render(number: int, lands: list[np.ndarray], lengths_px: tuple[float, float], view: View) -> LabelledImage:
-        port = Port(Materials(waters, lands, hulls), lengths_px, rng)
-        cv2.imwrite(str(path := folder / f"{number}.jpg"), view(port, rng)[..., ::-1])
+    def render(number: int, lands: list[np.ndarray], lengths_px: tuple[float, float], view: View | None) -> LabelledImage:
+        port = Port(Materials(waters, lands, hulls), lengths_px, view is None, rng)
+        cv2.imwrite(str(path := folder / f"{number}.jpg"), (view(port, rng) if view else port.pixels)[..., ::-1])
         return LabelledImage(path, tuple(Label("ship", bounds(outline), outline) for outline in port.ships.outlines))
 
-    sharp = [(bare, lengths_px, lambda port, _: port.pixels) for lengths_px in ((11, 60), (50, 180))] * _PORTS
-    others = [(lands, (16, 80), coarse_view), (lands, (13, 160), radar_view)] * _PORTS
+    sharp = [(bare, lengths_px, None) for lengths_px in ((11, 60), (50, 180))] * _PORTS
+    others = [(lands, (14, 80), coarse_view), (lands, (15, 170), radar_view)] * _PORTS
     images = [render(number, *kind) for number, kind in enumerate(with_progress(sharp + others, "rendering"))]
     return [Labels(folder, tuple(part), ("ship",)) for part in (images[: len(sharp)], images[len(sharp) :])]
 

@@ -25,6 +25,7 @@ from hullspot.train.teaching.syllabus import Syllabus
 
 _UNKNOWN = np.zeros((1, 1), np.uint8)
 _LABELLED_BYTES, _BACKGROUND_BYTES = 1200 << 20, 600 << 20
+_MOST_UNLABELLED = 512
 _EMPTY_SCENES = 128  # Large images give about this many scenes without a shot, between them.
 
 
@@ -34,6 +35,7 @@ class Lesson:
     scenes: list[Scene]  # from the labelled images
     backgrounds: list[Scene]  # hold none of the classes
     corrections: list[Correction]  # the boxes labelled `background`
+    unlabelled: list[Scene]  # may hold the classes, and have not been searched
 
     def backdrops(self) -> list[Scene]:
         """The labelled scenes in which some background is known or, if there are none, all."""
@@ -46,14 +48,13 @@ def all_examples(scenes: Sequence[Scene]) -> list[tuple[Scene, int]]:
 
 def read_lesson(syllabus: Syllabus, exhaustive: bool, most_backgrounds: int) -> Lesson:
     """Without `exhaustive`, nothing in the labelled images is yet known to be background."""
-    labels, backgrounds, info = syllabus.labels, syllabus.backgrounds, syllabus.info
+    labels, info = syllabus.labels, syllabus.info
     _check_sizes(labels, info.scale)
     labelled = [image for image in labels.images if image.labels or image.negatives]
     unlabelled = [image for image in labels.images if not (image.labels or image.negatives)]
-    for kind, images in (("background images", backgrounds), ("images without a label", unlabelled)):
-        if len(images) > most_backgrounds:
-            note(f"Using {most_backgrounds} of the {len(images)} {kind}, evenly spaced.")
-    scenes = _read(labelled + spread_out(unlabelled, most_backgrounds), info, _LABELLED_BYTES)
+    backgrounds = _at_most(most_backgrounds, syllabus.backgrounds, "background images")
+    further = _at_most(_MOST_UNLABELLED, syllabus.unlabelled, "--unlabelled images")
+    scenes = _read(labelled + _at_most(most_backgrounds, unlabelled, "images without a label"), info, _LABELLED_BYTES)
     if not exhaustive:
         scenes = [replace(scene, known=_UNKNOWN) for scene in scenes]
     scenes += [replace(scene, known=_UNKNOWN) for scene in _read(syllabus.remembered, info, _LABELLED_BYTES)]
@@ -61,8 +62,9 @@ def read_lesson(syllabus: Syllabus, exhaustive: bool, most_backgrounds: int) -> 
     lesson = Lesson(
         info,
         scenes,
-        _read(spread_out(backgrounds, most_backgrounds), info, _BACKGROUND_BYTES),
+        _read(backgrounds, info, _BACKGROUND_BYTES),
         read_corrections(syllabus.shots.images, info.scale, numbers),
+        [replace(scene, known=_UNKNOWN) for scene in _read(further, info, _BACKGROUND_BYTES)],
     )
     seen = {int(scene.objects.class_ids[index]) for scene, index in all_examples(scenes)}
     for image, label in labels.examples():
@@ -81,6 +83,12 @@ def sparing(lesson: Lesson, detect: Callable[[Raster], Detections], class_ids: l
         return replace(scene, objects=Objects.concatenate([scene.objects, *(Objects.single(IGNORED, b) for b in free)]))
 
     return replace(lesson, scenes=[spared(scene) if scene.known is None else scene for scene in lesson.scenes])
+
+
+def _at_most(count: int, images: Sequence[LabelledImage], kind: str) -> list[LabelledImage]:
+    if len(images) > count:
+        note(f"Using {count} of the {len(images)} {kind}, evenly spaced.")
+    return spread_out(images, count)
 
 
 def _check_sizes(labels: Labels, scale: float) -> None:

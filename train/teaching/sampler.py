@@ -9,6 +9,7 @@ from hullspot.core.sampling import exactly, pick, spread_out
 from hullspot.runtime.tiling import padded
 from hullspot.train.data.colours import degrade, recolour
 from hullspot.train.data.crops import Crop, random_crop
+from hullspot.train.data.habitats import home_of
 from hullspot.train.data.objects import Objects
 from hullspot.train.data.pasting import Cutout, cut_out, paste
 from hullspot.train.data.scenes import Scene
@@ -16,6 +17,8 @@ from hullspot.train.teaching.lesson import Lesson, all_examples
 
 _SHOT_SHARE = 0.35  # of the examples are shots, however many have been mined
 _CORRECTION_SHARE = 0.04, 0.25  # of the backdrops: for each box labelled `background`, and for all of them
+_PASTES = 4
+_STRAYS = 0.0
 _BATCH_PX = 16 * 160 * 160
 _NEAR_ZOOMS, _FAR_ZOOMS = (0.7, 1.4), (0.3, 2.2)
 Place = tuple[Scene, np.ndarray]  # an upright box in a scene
@@ -53,8 +56,10 @@ class TeachingSampler:
             crop = random_crop(scene, scene.objects[[index]].xyxy[0], self.side_px, self._zooms(), rng)
         else:
             crop = random_crop(*self._backdrop(), self.side_px, self._zooms(), rng)
-            for _ in range(rng.integers(0, 3)):
-                paste(crop, self._cutout(*self._example()), self._zooms(), rng)
+            for _ in range(rng.integers(0, _PASTES)):
+                scene, index = self._example()
+                home = home_of(scene, index) if rng.random() > _STRAYS else None
+                paste(crop, self._cutout(scene, index), self._zooms(), rng, home)
             if rng.random() < 0.5 and (decoy := self._decoy()):
                 paste(crop, decoy, self._zooms(), rng)
         crop.pixels = degrade(recolour(crop.pixels, rng), rng)

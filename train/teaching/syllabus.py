@@ -23,6 +23,7 @@ class Syllabus:
     backgrounds: tuple[LabelledImage, ...] = ()
     remembered: tuple[LabelledImage, ...] = ()  # the earlier shots, from the base
     earlier: int = 0  # how many of the classes the base was taught
+    unlabelled: tuple[LabelledImage, ...] = ()  # in which to look for more examples
 
     @property
     def held(self) -> list[int]:

@@ -26,6 +26,7 @@ class EngineInfo:
     version: str
     gpu: Gpu | None  # tensorrt-rtx builds for no GPU in particular
     crc32: int
+    verifier_crc32: int | None = None  # of the second engine of a `--precise` model
 
     def __post_init__(self) -> None:
         if self.library not in (STANDARD, RTX):
@@ -65,6 +66,10 @@ def sidecar_of(path: Path) -> Path:
     return path.with_name(f"{path.name}.json")
 
 
+def verifier_of(path: Path) -> Path:
+    return path.with_name(f"{path.name}.verifier")
+
+
 def sidecar_content(model: ModelInfo, engine: EngineInfo) -> bytes:
     return json.dumps({"model": model.as_dict(), "engine": asdict(engine)}, indent=2).encode()
 
@@ -73,13 +78,27 @@ def read_engine(path: Path) -> tuple[bytes, ModelInfo, EngineInfo]:
     with file_errors("read", path):
         content = path.read_bytes()
     model, engine = _read_sidecar(sidecar_of(path))
-    # TensorRT trusts the bytes that it is given, and may crash on damaged ones.
-    if zlib.crc32(content) != engine.crc32:
+    _check_sum(path, content, engine.crc32, path, engine)
+    return content, model, engine
+
+
+def read_verifier(path: Path, engine: EngineInfo) -> bytes:
+    """The second engine of the `--precise` model whose first is at `path`."""
+    if not (file := verifier_of(path)).is_file():
+        raise HullspotError(f"{file} is missing. It is the second engine of a --precise model: copy all three files.")
+    with file_errors("read", file):
+        content = file.read_bytes()
+    _check_sum(file, content, engine.verifier_crc32, path, engine)
+    return content
+
+
+def _check_sum(file: Path, content: bytes, crc32: int | None, path: Path, engine: EngineInfo) -> None:
+    """TensorRT trusts the bytes that it is given, and may crash on damaged ones."""
+    if zlib.crc32(content) != crc32:
         raise HullspotError(
-            f"{path} is damaged, or is not the engine that {sidecar_of(path).name} describes.\n"
+            f"{file} is damaged, or is not the engine that {sidecar_of(path).name} describes.\n"
             f"{engine.how_to_rebuild(path)}"
         )
-    return content, model, engine
 
 
 def _read_sidecar(path: Path) -> tuple[ModelInfo, EngineInfo]:

@@ -15,15 +15,16 @@ from hullspot.runtime.backends.fixed_shape import pack
 from hullspot.runtime.backends.tensorrt.candidates import CANDIDATES_NAME, as_maps, leaves_some_out
 from hullspot.runtime.backends.tensorrt.library import failure
 
-_DTYPES = {INPUT_NAME: np.uint8} | dict.fromkeys((*OUTPUT_NAMES, CANDIDATES_NAME), np.float32)
 _NEXT_STEP = "Check the GPU with nvidia-smi, then export the engine again."
 
 
 class Lane:
     """Nothing is allocated after it is made. A captured graph is bound to its context's state, so each has one."""
 
-    def __init__(self, engine: Any, errors: list[str]) -> None:
-        self._errors = errors
+    def __init__(self, engine: Any, errors: list[str], outputs: tuple[str, str] = OUTPUT_NAMES) -> None:
+        """A detector's maps come back by way of its candidates, and any other `outputs` whole."""
+        self._errors, self._outputs = errors, outputs
+        self._fetched = (CANDIDATES_NAME,) if outputs == OUTPUT_NAMES else outputs
         self._context = engine.create_execution_context()
         if self._context is None:
             raise failure("TensorRT cannot start the engine", errors, _NEXT_STEP)
@@ -31,7 +32,7 @@ class Lane:
         self._stream = call("cuStreamCreate", int(bindings().CUstream_flags.CU_STREAM_NON_BLOCKING))
         weakref.finalize(self, _release, self._stream, self._held, self._context).atexit = False
         self._host, self._device = {}, {}
-        for name, dtype in _DTYPES.items():
+        for name, dtype in ({INPUT_NAME: np.uint8} | dict.fromkeys((*outputs, *self._fetched), np.float32)).items():
             self._host[name], self._device[name] = self._allocate(tuple(engine.get_tensor_shape(name)), dtype)
             self._context.set_tensor_address(name, self._device[name])
         self._graph = self._capture()
@@ -46,12 +47,15 @@ class Lane:
             call("cuGraphLaunch", self._graph, self._stream)
         else:
             self._enqueue()
-        self._download(CANDIDATES_NAME, 0, len(tiles))
+        for name in self._fetched:
+            self._download(name, 0, len(tiles))
 
     def finish(self, count: int, floor: float) -> list[Maps]:
         """The maps of the first tiles. They hold every cell that scores `floor`, and share no memory with the lane."""
         use_gpu()
         call("cuStreamSynchronize", self._stream)
+        if self._fetched == self._outputs:
+            return list(zip(*(self._host[name][:count].copy() for name in self._outputs), strict=True))
         grid = self._host[OUTPUT_NAMES[0]].shape[2:]
         return [
             self._whole_maps(index) if leaves_some_out(candidates, floor) else as_maps(candidates, grid)

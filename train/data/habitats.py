@@ -1,0 +1,38 @@
+"""What surrounds an object. A hull that is pasted on land teaches that any bright speck on land is a ship."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from hullspot.train.data.scenes import Scene
+
+_CALM_SHARE = 0.3
+_COLOUR_STEP, _LEAST_ROUGHNESS = 40.0, 2.5
+
+
+@dataclass(frozen=True, eq=False)
+class Habitat:
+    """The calmest part of some ground: beside a moored ship that is the water, and not the quay."""
+
+    colour: np.ndarray
+    roughness: float
+
+    @staticmethod
+    def round_about(pixels: np.ndarray, centre: np.ndarray, length_px: float) -> "Habitat":
+        reach_px = length_px + 8
+        (left, top), (right, bottom) = np.maximum(centre - reach_px, 0).astype(int), (centre + reach_px + 1).astype(int)
+        ground = cv2.resize(pixels[top:bottom, left:right], (24, 24), interpolation=cv2.INTER_AREA)
+        ranges = cv2.morphologyEx(ground, cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8)).mean(2).ravel()
+        calm = np.argsort(ranges)[: round(_CALM_SHARE * len(ranges))]
+        return Habitat(ground.reshape(-1, 3)[calm].mean(0), float(ranges[calm[-1]]) + _LEAST_ROUGHNESS)
+
+    def strangeness(self, other: "Habitat") -> float:
+        """About 1 where the other is twice as rough, or of a clearly different colour. Calmer ground is not strange."""
+        rougher = max(np.log2(other.roughness / self.roughness), 0)
+        return float(rougher + np.abs(other.colour - self.colour).mean() / _COLOUR_STEP / 2)
+
+
+def home_of(scene: Scene, index: int) -> Habitat:
+    shot = scene.objects[[index]]
+    return Habitat.round_about(scene.pixels, shot.centres[0].clip(0, scene.pixels.shape[1::-1]), shot.lengths[0])
