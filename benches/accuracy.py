@@ -1,8 +1,10 @@
 """Accuracy on the few-shot tasks, through the CLI and the exported INT8 model.
 
     python -m benches.accuracy --data DIR [ROW ...] [--split val --draws 0]
+    python -m benches.accuracy --data DIR --time
 
-Results are kept in --work, under the commit, and a row that is there is not run again.
+Models and scores are kept in --work, under the commit, and a draw that is there is not run again. The test scores of
+all three draws go into benches/figures/accuracy.json. --time then adds each row's time per image, on a quiet machine.
 """
 
 import argparse
@@ -17,56 +19,67 @@ from pathlib import Path
 import onnx
 
 import hullspot
-from benches.running import hardware, run_hullspot
+from benches.figures import record, recorded
+from benches.running import run_hullspot
 from hullspot.export.pairs import without_pairs
 from hullspot.labels.reading import read_labels
+from hullspot.runtime.model_file import model_bytes, read_model
 from hullspot.runtime.sources.frame import read_all
+
+DRAWS = [0, 1, 2]
 
 
 @dataclass(frozen=True)
 class Row:
     task: str
     shots: str  # the label file, with {draw} in its name
-    background: str | None = None
-    options: tuple[str, ...] = ()
+    options: tuple[str, ...] = ()  # in which a name that ends with .json is one of the task's files
     oriented: bool = False
 
 
-_DEFAULT = {
-    "nwpu-10": Row("nwpu", "shots_k10_d{draw}", "base_clean"),
-    "nwpu-5": Row("nwpu", "shots_k5_d{draw}", "base_clean"),
-    "nwpu-3": Row("nwpu", "shots_k3_d{draw}", "base_clean"),
-    "nwpu-10-alone": Row("nwpu", "shots_k10_d{draw}"),
+_CLEAN = ("--background", "base_clean.json")
+_TASKS = {
+    **{f"nwpu-{shots}": Row("nwpu", f"shots_k{shots}_d{{draw}}", _CLEAN) for shots in (3, 5, 10)},
     "sar-5": Row("sar", "shots_k5_d{draw}"),
     "sentinel2-10": Row("sentinel2", "shots_k10_d{draw}"),
     "ship-types-5": Row("ship_types", "shots_k5_d{draw}", oriented=True),
 }
 ROWS = {
-    **_DEFAULT,
-    **{f"{name}-quick": replace(row, options=("--quick",)) for name, row in _DEFAULT.items()},
+    # The first graph of a --precise model is what default teaching makes, so one run gives both figures.
+    **{name: replace(row, options=(*row.options, "--precise")) for name, row in _TASKS.items()},
+    **{f"{name}-quick": replace(row, options=(*row.options, "--quick")) for name, row in _TASKS.items()},
+    "nwpu-10-alone": Row("nwpu", "shots_k10_d{draw}"),
+    "nwpu-3-unlabelled": Row("nwpu", "shots_k3_d{draw}", (*_CLEAN, "--unlabelled", "base.json")),
     # The starter's own network, with class weights fitted to its training labels. The draws differ in their seed.
-    "starter-nwpu-base": Row("nwpu", "base", options=("--quick", "--exhaustive")),
-    "starter-optical": Row("optical", "train", options=("--quick", "--exhaustive")),
+    "starter-nwpu-base": Row("nwpu", "base", ("--quick", "--exhaustive")),
+    "starter-optical": Row("optical", "train", ("--quick", "--exhaustive")),
 }
 
 
-def measure(row: Row, draw: int, split: str, data: Path, model: Path) -> dict[str, float]:
+def measure(row: Row, draw: int, split: str, data: Path, model: Path) -> dict[str, dict[str, float]]:
+    """For each form of the model. Only the first draw is also scored in float."""
     tasks = data / "tasks" / row.task
-    background = ("--background", tasks / f"{row.background}.json") if row.background else ()
+    options = [tasks / option if option.endswith(".json") else option for option in row.options]
     shots = tasks / f"{row.shots.format(draw=draw)}.json"
-    teaching = run_hullspot("teach", shots, "--images", data, *background, *row.options, "--seed", draw, "-o", model)
+    teaching = run_hullspot("teach", shots, "--images", data, *options, "--seed", draw, "-o", model)
     print(teaching.stdout, file=sys.stderr)
-    onnx.save(without_pairs(onnx.load(model)), float_model := model.with_suffix(".float.onnx"))
-    labels = tasks / f"{split}.json"
-    int8, fp32 = (score(each, labels, data, row.oriented) for each in (model, float_model))
-    return {
-        "ap": int8["ap"],
-        "ap07": int8["ap07"],
-        "int8_cost": fp32["ap"] - int8["ap"],
-        "image_ms": image_ms(model, labels, data),
-        "teach_s": teaching.seconds,
-        "teach_mb": teaching.peak_mb,
-    }
+    file, forms = read_model(model), forms_of(row, model)
+    first = replace(file.info, precise=False).as_metadata()
+    if "precise" in forms:
+        forms["plain"].write_bytes(model_bytes(file.model, first))
+    if draw == 0:
+        onnx.save(without_pairs(onnx.load(forms["plain"])), float_model := model.with_suffix(".float.onnx"))
+        forms["float"] = float_model
+    scores = {form: score(path, tasks / f"{split}.json", data, row.oriented) for form, path in forms.items()}
+    return scores | {"teaching": {"seconds": teaching.seconds, "mb": teaching.peak_mb}}
+
+
+def forms_of(row: Row, model: Path) -> dict[str, Path]:
+    return (
+        {"plain": model.with_suffix(".first.onnx"), "precise": model}
+        if "--precise" in row.options
+        else {"plain": model}
+    )
 
 
 def score(model: Path, labels: Path, data: Path, oriented: bool) -> dict[str, float]:
@@ -89,44 +102,40 @@ def image_ms(model: Path, labels: Path, data: Path) -> float:
     return 1000 * statistics.mean(seconds)
 
 
-def summary(name: str, draws: list[dict[str, float]]) -> str:
-    each = {key: [draw[key] for draw in draws] for key in draws[0]}
-    mean = {key: statistics.mean(values) for key, values in each.items()}
-    return (
-        f"| `{name}` | {mean['ap']:.3f} | {min(each['ap']):.3f} to {max(each['ap']):.3f} | {mean['ap07']:.3f} "
-        f"| {mean['int8_cost']:+.3f} | {mean['image_ms']:.0f} "
-        f"| {max(each['teach_s']):.0f} | {max(each['teach_mb']):.0f} |"
-    )
+def summary(draws: list[dict[str, dict[str, float]]]) -> dict[str, object]:
+    forms = [form for form in ("plain", "precise") if form in draws[0]]
+    figures = {form: {key: [draw[form][key] for draw in draws] for key in ("ap", "ap07")} for form in forms}
+    costs = [round(draw["float"]["ap"] - draw["plain"]["ap"], 4) for draw in draws if "float" in draw]
+    return figures | {"int8_cost": costs, "teach_mb": round(max(draw["teaching"]["mb"] for draw in draws))}
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("rows", nargs="*", default=list(ROWS), metavar="ROW", help=", ".join(ROWS))
-    parser.add_argument("--data", type=Path, required=True)
+    parser.add_argument("--data", type=lambda name: Path(name).resolve(), required=True)
     parser.add_argument("--split", choices=["val", "test"], default="test")
-    parser.add_argument("--draws", type=int, nargs="+", default=[0, 1, 2])
-    parser.add_argument("--work", type=Path, default=Path("runs/accuracy"))
+    parser.add_argument("--draws", type=int, nargs="+", default=DRAWS)
+    parser.add_argument("--time", action="store_true")
+    parser.add_argument("--work", type=Path, help="default: runs/accuracy/COMMIT")
     arguments = parser.parse_args()
-    print(f"{hardware()}; split: {arguments.split}; draws: {arguments.draws}\n")
-    print("| row | AP50 | range | 11-point | INT8 cost | ms per image | teach (s) | teach (MB) |\n" + "|---" * 8 + "|")
-    work = (
-        arguments.work.resolve()
-        / subprocess.check_output(["git", "describe", "--always", "--dirty"], text=True).strip()
-    )
+    commit = subprocess.check_output(["git", "describe", "--always", "--dirty"], text=True).strip()
+    work, data, split = (arguments.work or Path("runs/accuracy", commit)).resolve(), arguments.data, arguments.split
     for name in arguments.rows:
-        if not (arguments.data / "tasks" / ROWS[name].task / f"{arguments.split}.json").exists():
-            print(f"{name} has no {arguments.split} split.", file=sys.stderr)
-            continue
-        draws = []
-        for draw in arguments.draws:
-            record = work / f"{name}-{arguments.split}-{draw}.json"
-            if not record.exists():
-                figures = measure(
-                    ROWS[name], draw, arguments.split, arguments.data.resolve(), record.with_suffix(".onnx")
-                )
-                record.write_text(json.dumps(figures))
-            draws.append(json.loads(record.read_text()))
-        print(summary(name, draws), flush=True)
+        row, models = ROWS[name], [work / f"{name}-{split}-{draw}.onnx" for draw in arguments.draws]
+        if not (labels := data / "tasks" / row.task / f"{split}.json").exists():
+            print(f"{name} has no {split} split.", file=sys.stderr)
+        elif arguments.time:
+            times = {form: round(image_ms(path, labels, data), 1) for form, path in forms_of(row, models[0]).items()}
+            record("accuracy", name, recorded("accuracy")[name] | {"ms": times})
+        else:
+            for draw, model in zip(arguments.draws, models, strict=True):
+                if not model.with_suffix(".json").exists():
+                    model.with_suffix(".json").write_text(json.dumps(measure(row, draw, split, data, model)))
+            figures = summary([json.loads(model.with_suffix(".json").read_text()) for model in models])
+            if (split, arguments.draws) == ("test", DRAWS):
+                record("accuracy", name, figures)
+            else:
+                print(name, json.dumps(figures), flush=True)
 
 
 if __name__ == "__main__":

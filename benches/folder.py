@@ -8,7 +8,8 @@ import tempfile
 from itertools import cycle, islice
 from pathlib import Path
 
-from benches.running import hardware, run_hullspot
+from benches.running import run_hullspot
+from hullspot.bench.hardware import hardware
 from hullspot.runtime.backends.choice import BACKENDS
 from hullspot.runtime.sources.folders import list_images
 

@@ -13,7 +13,7 @@ import numpy as np
 
 from benches import label_formats
 from benches.label_formats import NAMES, Box
-from benches.running import hardware
+from hullspot.bench.hardware import hardware
 
 _PER_IMAGE = 100
 _WRITERS = {write.__name__: write for write in (*label_formats.UPRIGHT, *label_formats.ORIENTED)}

@@ -17,7 +17,7 @@ import onnx
 import torch
 from torch.utils.flop_counter import FlopCounterMode
 
-from benches.running import hardware
+from hullspot.bench.hardware import hardware
 from hullspot.demo.harbour import Harbour
 from hullspot.export.fold import fold
 from hullspot.export.int8 import Tolerance, quantise

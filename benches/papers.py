@@ -13,8 +13,9 @@ from statistics import mean
 
 import hullspot
 from benches.accuracy import score
-from benches.running import hardware, run_hullspot
+from benches.running import run_hullspot
 from benches.supports import support_scores
+from hullspot.bench.hardware import hardware
 from hullspot.train.model.design import SWITCHES
 
 _HEADS = ("global", "local", "patch")

@@ -1,13 +1,11 @@
-"""Running the installed command, with its time and memory, and naming the machine."""
+"""Running the installed command, with its time and memory."""
 
 import os
-import platform
 import subprocess
 import sys
 import tempfile
 import time
 from dataclasses import dataclass
-from pathlib import Path
 
 
 @dataclass(frozen=True)
@@ -17,22 +15,15 @@ class Run:
     peak_mb: float
 
 
-def run_hullspot(*arguments: object) -> Run:
+def run_hullspot(*arguments: object, fresh_cache: bool = False) -> Run:
     """Run a command in a process of its own, outside the checkout."""
     command = [sys.executable, "-m", "hullspot", *map(str, arguments)]
     with tempfile.TemporaryDirectory() as folder, tempfile.TemporaryFile("w+") as stdout:
+        env = os.environ | {"XDG_CACHE_HOME": folder} if fresh_cache else None
         start = time.perf_counter()
-        _, status, usage = os.wait4(subprocess.Popen(command, stdout=stdout, cwd=folder).pid, 0)
+        _, status, usage = os.wait4(subprocess.Popen(command, stdout=stdout, cwd=folder, env=env).pid, 0)
         seconds = time.perf_counter() - start
         if status:
             raise SystemExit(f"hullspot {arguments[0]} failed")
         stdout.seek(0)
         return Run(stdout.read(), seconds, usage.ru_maxrss / 1024)
-
-
-def hardware() -> str:
-    facts = dict(
-        map(str.strip, line.split(":", 1)) for line in Path("/proc/cpuinfo").read_text().splitlines() if ":" in line
-    )
-    features = [flag for flag in ("avx2", "avx512_vnni", "avx512_bf16") if flag in facts.get("flags", "").split()]
-    return f"{facts.get('model name', platform.machine())} ({', '.join(features)}), {os.cpu_count()} cores"

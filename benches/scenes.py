@@ -20,7 +20,9 @@ import rasterio
 
 import hullspot
 from benches.mosaics import SIDE_PX, ports, write_mosaic
-from benches.running import Run, hardware, run_hullspot
+from benches.racing import PEER_PYTHON, PEERS
+from benches.running import Run, run_hullspot
+from hullspot.bench.hardware import hardware
 from hullspot.runtime.backends.choice import open_backend
 from hullspot.runtime.pipeline import pad_tile
 from hullspot.runtime.tiling import TILE_PX, overlap_for
@@ -84,11 +86,11 @@ def cluster(model: Path, scenes: dict[str, Path], scale: float | None) -> None:
     print("The outputs are", "the same bytes." if results[0] == results[1] else "NOT the same.")
 
 
-def sahi(model: Path, scene: Path, peers: Path, export_only: bool = False) -> None:
+def sahi(model: Path, scene: Path, export_only: bool = False) -> None:
     """Both read the file, at scale 1 and with the same overlap. Neither's start or model loading is counted."""
     detector = hullspot.Detector(model, scale=1)
     overlap_px = overlap_for(detector.info.longest_px, TILE_PX)
-    script = [peers, Path(__file__).with_name("sahi_peer.py"), scene.parent / "peers"]
+    script = [PEER_PYTHON, PEERS / "sliced.py", scene.parent / "peers"]
     answer = subprocess.check_output([*script, *([] if export_only else [scene, str(overlap_px)])], text=True)
     if export_only:
         return
@@ -112,7 +114,6 @@ def main() -> None:
     parser.add_argument("--scale", type=float, help="in place of the model's; sahi always runs at 1")
     parser.add_argument("--side", type=int, default=SIDE_PX)
     parser.add_argument("--work", type=Path, default=Path("runs/scenes"))
-    parser.add_argument("--peers", type=Path, default=Path(".venv-peers/bin/python"))
     arguments = parser.parse_intermixed_args()
     model, side, work = arguments.model.resolve(), arguments.side, arguments.work.resolve() / str(arguments.side)
     strip = ports(arguments.data)
@@ -123,13 +124,13 @@ def main() -> None:
     }
     if "area" in arguments.parts or not arguments.parts:
         scenes["tenfold"] = write_mosaic(work / "tenfold.tif", strip, round(side * 10**0.5))
-    if not arguments.parts and arguments.peers.exists():
-        sahi(model, scenes["8-bit"], arguments.peers.absolute(), export_only=True)
+    if not arguments.parts and PEER_PYTHON.exists():
+        sahi(model, scenes["8-bit"], export_only=True)
     print(f"{hardware()}; {side} x {side} px")
     for part in arguments.parts:
         print()
         if part == "sahi":
-            sahi(model, scenes["8-bit"], arguments.peers.absolute())
+            sahi(model, scenes["8-bit"])
         else:
             {"overhead": overhead, "area": area, "cluster": cluster}[part](model, scenes, arguments.scale)
 

@@ -1,97 +1,197 @@
-"""A whole 640 x 640 frame through hullspot, beside the networks alone of YOLO11n and YOLO26n.
+"""The speed of every interface, beside the nano YOLOs. All sides of a comparison take turns, on the same threads.
 
-    make peers && python -m benches.speed MODEL IMAGE
+    make peers && python -m benches.speed --data DIR [MEASURE ...]
 
-All contenders take turns in one process, on the same threads. Each peer's fastest form counts.
+Ours is the starter, deployed as `teach` deploys a model. Results go into benches/figures/speed.json.
 """
 
 import argparse
+import os
 import subprocess
-import tempfile
-import time
-from collections.abc import Callable
-from functools import partial
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 from pathlib import Path
 
 import cv2
 import numpy as np
 
 import hullspot
-from benches.running import hardware
-from hullspot.runtime.backends.choice import BACKENDS, open_backend
-from hullspot.runtime.backends.quiet import import_onnxruntime, import_openvino
+from benches.figures import record
+from benches.paper_speed import full_size, with_supports
+from benches.racing import PEER_PYTHON, PEERS, THREADS, peer_forms, peer_networks, race
+from benches.running import run_hullspot
+from hullspot.bench.run import bench
+from hullspot.core.metadata import ClassInfo
+from hullspot.export.deploy import deploy
+from hullspot.labels.reading import read_labels
+from hullspot.runtime.backends.choice import BACKENDS, choose_backend, open_backend
+from hullspot.runtime.model_file import read_model
 from hullspot.runtime.sources.frame import read_all
-from hullspot.runtime.sources.images import open_image
+from hullspot.train.checkpoint import STARTER, Checkpoint
 
-SIDE_PX, THREADS = 640, 2
-_WARM_UP, _ROUNDS, _CALLS = 30, 10, 10
-Contenders = dict[str, Callable[[], object]]
-
-
-def ours(model: Path, frame: np.ndarray) -> Contenders:
-    contenders: Contenders = {}
-    for name in BACKENDS:
-        detector = hullspot.Detector(model, scale=1, backend=name, threads=THREADS)
-        contenders[f"hullspot, whole frame, {name}"] = partial(detector, frame)
-        network = open_backend(name, model.read_bytes(), THREADS)
-        contenders[f"hullspot, network alone, {name}"] = partial(network.run, frame[None])
-    return contenders
+SIDE_PX, NANOS = 640, ("yolo11n", "yolo26n")
+SIZES = {"320 x 320": (320, 320), "720p": (1280, 720), "1080p": (1920, 1080), "4K": (3840, 2160)}
+_FOLDER_IMAGES, _BOATS_ACROSS, _BOAT_PITCH_PX = 500, 45, 32
 
 
-def peers(python: Path, frame: np.ndarray, folder: Path) -> Contenders:
-    cv2.imwrite(str(folder / "frame.png"), frame[..., ::-1])
-    script = Path(__file__).with_name("export_peers.py")
-    subprocess.run([python, script, folder, "frame.png"], check=True, stdout=subprocess.DEVNULL)
-    blob, onnxruntime, core = cv2.dnn.blobFromImage(frame, 1 / 255), import_onnxruntime(), import_openvino().Core()
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = THREADS
-    contenders: Contenders = {}
-    for path in sorted([*folder.glob("*.onnx"), *folder.glob("*.xml")]):
-        # OpenVINO takes bf16 by itself where the CPU has it.
-        request = core.compile_model(path, "CPU", {"INFERENCE_NUM_THREADS": THREADS}).create_infer_request()
-        contenders[f"{path.stem}, openvino"] = partial(request.infer, blob, share_inputs=True, share_outputs=True)
-        if path.suffix == ".onnx":
-            session = onnxruntime.InferenceSession(path, options)
-            contenders[f"{path.stem}, onnxruntime"] = partial(session.run, None, {"images": blob})
-    return contenders
+@dataclass(frozen=True)
+class Bench:
+    data: Path
+    work: Path
+
+    def pictures(self, name: str) -> list[np.ndarray]:
+        return [read_all(image.open()) for image in read_labels(self.data / f"tasks/{name}.json", self.data).images]
+
+    @cached_property
+    def frame(self) -> np.ndarray:
+        """The test image with the most ships."""
+        images = read_labels(self.data / "tasks/nwpu/test.json", self.data).images
+        busiest = max(images, key=lambda image: sum(label.name == "ship" for label in image.labels))
+        return cv2.resize(read_all(busiest.open()), (SIDE_PX, SIDE_PX))
+
+    def model(self, classes: int = 1) -> Path:
+        """The first class is `ship`, and the others are the starter's, as often as needed."""
+        if not (path := self.work / f"classes-{classes}.onnx").exists():
+            starter = Checkpoint.load(STARTER)
+            chosen = (starter.info.names.index("ship") + np.arange(classes)) % len(starter.info.classes)
+            starter.model.know(starter.model.vectors[chosen])
+            named = tuple(ClassInfo(f"class {number}", 0.4, True, (20, 100)) for number in range(classes))
+            tiles = np.stack([picture[:224, :224] for picture in self.pictures("nwpu/val")[:32]])
+            path.write_bytes(deploy(starter.model, tiles).graph(replace(starter.info, classes=named, scale=1.0)))
+        return path
+
+    def detecting(self, frame: np.ndarray, classes: int = 1, backend: str = "auto") -> partial:
+        return partial(hullspot.Detector(self.model(classes), backend=backend, threads=THREADS), frame)
 
 
-def race(contenders: Contenders) -> dict[str, np.ndarray]:
-    """Each contender's 10th, 50th and 90th percentile, in ms."""
-    seconds: dict[str, list[float]] = {name: [] for name in contenders}
-    for run in contenders.values():
-        for _ in range(_WARM_UP):
-            run()
-    for _ in range(_ROUNDS):
-        for name, run in contenders.items():
-            time.sleep(0.15)  # The last contender's threads spin for a while before they sleep.
-            run(), run(), run()
-            for _ in range(_CALLS):
-                start = time.perf_counter()
-                run()
-                seconds[name].append(time.perf_counter() - start)
-    return {name: 1000 * np.percentile(values, [10, 50, 90]) for name, values in seconds.items()}
+def versus(times: dict[str, list[float]], ours: str = "ours") -> dict[str, object]:
+    """Ours, and the fastest of the others."""
+    peer = min((name for name in times if not name.startswith("ours")), key=lambda name: times[name][1])
+    return {"ours": times[ours], "other": times[peer], "name": peer, "all": times}
+
+
+def whole_frame(bench: Bench) -> dict[str, object]:
+    network = open_backend(choose_backend("auto"), bench.model().read_bytes(), THREADS)
+    ours = {"ours": bench.detecting(bench.frame), "ours, network": partial(network.run, bench.frame[None])}
+    peers = (peer_networks(name, bench.frame, bench.work) for name in NANOS)
+    return versus(race(ours | {name: run for each in peers for name, run in each.items()}))
+
+
+def predict(bench: Bench) -> dict[str, object]:
+    np.save(frame := bench.work / "frame.npy", bench.frame)
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "env": os.environ | {"YOLO_VERBOSE": "false"}}
+    with subprocess.Popen([PEER_PYTHON, PEERS / "predict.py", frame], text=True, **pipes) as peer:
+
+        def call(path: str) -> None:
+            print(path, file=peer.stdin, flush=True)
+            if peer.stdout.readline() != "\n":
+                raise SystemExit("the peer failed")
+
+        forms = {name: peer_forms(name, (SIDE_PX, SIDE_PX), bench.work) for name in NANOS}
+        peers = {f"{name}, {form}": partial(call, path) for name in NANOS for form, path in forms[name].items()}
+        return versus(race({"ours": bench.detecting(bench.frame)} | peers, rounds=5, warm_up=25))
+
+
+def folder(bench: Bench) -> dict[str, object]:
+    (images := bench.work / "folder").mkdir(exist_ok=True)
+    for number, file in enumerate(sorted((bench.data / "nwpu/positive image set").iterdir())[:_FOLDER_IMAGES]):
+        cv2.imwrite(str(images / f"{number}.jpg"), cv2.resize(cv2.imread(str(file)), (SIDE_PX, SIDE_PX)))
+    quiet = os.environ | {"YOLO_OFFLINE": "true", "YOLO_AUTOINSTALL": "false", "YOLO_VERBOSE": "false", "CI": "true"}
+    contenders = {"ours": partial(run_hullspot, "detect", bench.model(), images, "-o", "found.jsonl")}
+    for name in NANOS:
+        model = peer_forms(name, (SIDE_PX, SIDE_PX), bench.work)["openvino int8"]
+        command = [
+            PEER_PYTHON.with_name("yolo"),
+            "detect",
+            "predict",
+            f"model={model}",
+            f"source={images}",
+            "save=False",
+        ]
+        contenders[f"{name}, openvino int8"] = partial(subprocess.run, command, env=quiet, cwd=bench.work, check=True)
+    return versus(race(contenders, rounds=3, calls=1, warm_up=0))
+
+
+def context(bench: Bench) -> dict[str, object]:
+    ours = bench.detecting(tile := bench.frame[:512, :512].copy())
+    race({"ours": ours}, rounds=1)
+    unfolded = partial(with_supports, *full_size("context", 1), tile[None])
+    return versus(race({"ours": ours, "one class": unfolded}, rounds=3, calls=4, warm_up=1))
+
+
+def outside(work: Bench) -> dict[str, object]:
+    cv2.imwrite(str(file := work.work / "frame.png"), work.frame[..., ::-1])
+    timings = bench(hullspot.Detector(work.model(), threads=THREADS), str(file))
+    return {
+        **{stage: timings.stages_ms[stage]["p50"] for stage in ("network", "tiles and boxes")},
+        "finds": timings.finds,
+    }
+
+
+def classes(bench: Bench) -> dict[str, object]:
+    return versus(race({"ours": bench.detecting(bench.frame, 20), "one class": bench.detecting(bench.frame)}, 16))
+
+
+def boats(bench: Bench) -> dict[str, object]:
+    """One real boat, 22 px long, over and over on its own water."""
+    images = read_labels(bench.data / "tasks/optical/test.json", bench.data).images
+    image = next(one for one in images if len(one.labels) == 1 and 60 < one.labels[0].length_px < 90)
+    pixels, side = read_all(image.open()), round(image.labels[0].length_px * _BOAT_PITCH_PX / 22)
+    centre = image.labels[0].xyxy.reshape(2, 2).mean(0).tolist()
+    cells = (cv2.getRectSubPix(pixels, (side, side), centre), pixels[:side, :side])
+    full, empty = (
+        np.tile(cv2.resize(cell, (_BOAT_PITCH_PX,) * 2), (_BOATS_ACROSS, _BOATS_ACROSS, 1)) for cell in cells
+    )
+    contenders = {"ours": bench.detecting(full), "empty sea": bench.detecting(empty)}
+    return versus(race(contenders, 5)) | {"finds": [len(run()) for run in contenders.values()]}
+
+
+def start(bench: Bench) -> dict[str, object]:
+    """The whole process, for one image. The first run of a model has to compile it."""
+    cv2.imwrite(str(file := bench.work / "frame.jpg"), bench.frame[..., ::-1])
+    detect = partial(run_hullspot, "detect", bench.model(), file)
+    contenders = {"again": detect, "first": partial(detect, fresh_cache=True), "help": partial(run_hullspot, "--help")}
+    return race(contenders, rounds=7, calls=1, warm_up=1)
+
+
+def sizes(bench: Bench) -> dict[str, object]:
+    frames = {name: cv2.resize(bench.frame, size) for name, size in SIZES.items()}
+    each = {name: {one: bench.detecting(frame, backend=one) for one in BACKENDS} for name, frame in frames.items()}
+    return {
+        name: race(contenders, rounds=3, calls=4, warm_up=25 if name in list(SIZES)[:2] else 13)
+        for name, contenders in each.items()
+    }
+
+
+def precise(bench: Bench, model: Path) -> dict[str, object]:
+    """A pass over NWPU's test images, against as many frames of the same area through YOLO11s's network alone."""
+    pictures, detector = bench.pictures("nwpu/test"), hullspot.Detector(model, threads=THREADS)
+    side = read_model(model).info.scale * np.mean([picture.size / 3 for picture in pictures]) ** 0.5
+    networks = peer_networks("yolo11s", cv2.resize(bench.frame, (32 * round(side / 32),) * 2), bench.work)
+    fastest = versus(race(networks, rounds=2, calls=4, warm_up=2) | {"ours": []})["name"]
+    contenders = {
+        "ours": lambda: list(map(detector, pictures)),
+        fastest: lambda: [networks[fastest]() for _ in pictures],
+    }
+    times = race(contenders, rounds=2, calls=1, warm_up=0)
+    return versus({name: [round(ms / len(pictures), 2) for ms in each] for name, each in times.items()})
 
 
 def main() -> None:
+    measures = {
+        one.__name__: one for one in (whole_frame, predict, folder, context, outside, classes, boats, start, sizes)
+    }
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("model", type=Path)
-    parser.add_argument("image", type=Path, help="at least 640 x 640; its top left corner is the frame")
-    parser.add_argument("--peers", type=Path, default=Path(".venv-peers/bin/python"))
+    parser.add_argument("measures", nargs="*", metavar="MEASURE", help=", ".join(measures))
+    parser.add_argument("--data", type=Path, required=True)
+    parser.add_argument("--precise", type=Path, help="time only this model, taught with --precise on NWPU")
+    parser.add_argument("--work", type=Path, default=Path("runs/speed"), help="keeps the exported models")
     arguments = parser.parse_args()
-    frame = read_all(open_image(arguments.image).raster)[:SIDE_PX, :SIDE_PX].copy()
-    if frame.shape[:2] != (SIDE_PX, SIDE_PX):
-        parser.error("the image is too small")
-    with tempfile.TemporaryDirectory() as folder:
-        times = race(ours(arguments.model, frame) | peers(arguments.peers.absolute(), frame, Path(folder)))
-    detector = hullspot.Detector(arguments.model, scale=1)
-    print(f"{hardware()}; {THREADS} threads; {len(detector(frame))} finds in the frame\n")
-    print("| contender | median (ms) | p10 to p90 |\n|---|---|---|")
-    for name, (low, median, high) in times.items():
-        print(f"| {name} | {median:.1f} | {low:.1f} to {high:.1f} |")
-    best = min((name for name in times if name.startswith("yolo")), key=lambda name: times[name][1])
-    ratio = times[best][1] / times[f"hullspot, whole frame, {detector.backend}"][1]
-    print(f"\nThe whole frame is {ratio:.2f}x as fast as the fastest peer's network alone ({best}).")
+    arguments.work.mkdir(parents=True, exist_ok=True)
+    if arguments.precise:
+        measures = {"precise": partial(precise, model=arguments.precise)}
+    for name in arguments.measures or measures:
+        record("speed", name, measures[name](Bench(arguments.data.resolve(), arguments.work.resolve())))
 
 
 if __name__ == "__main__":

@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 
 import hullspot
-from benches.running import hardware
+from hullspot.bench.hardware import hardware
 from hullspot.core.geometry import shared_upright_area, sizes_of_xyxy, upright_iou
 from hullspot.labels.evaluation import evaluate
 from hullspot.labels.labels import BACKGROUND, Label, LabelledImage, Labels

@@ -24,8 +24,10 @@ import psutil
 
 import hullspot
 from benches.clips import LIKE_A_CAMERA, sail_past, write_clip
-from benches.running import hardware, run_hullspot
+from benches.racing import PEER_PYTHON, PEERS
+from benches.running import run_hullspot
 from benches.serving import Server, camera
+from hullspot.bench.hardware import hardware
 from hullspot.labels.reading import read_labels
 from hullspot.runtime.batches import Summary
 from hullspot.runtime.tiling import padded
@@ -91,7 +93,7 @@ def speed(options: argparse.Namespace) -> None:
 def peer(options: argparse.Namespace) -> None:
     clip, scale = made_clip(options, HD), options.network / HD[0]
     sides = [str(padded(round(side * scale))) for side in HD[::-1]]
-    command = [options.peers.absolute(), Path(__file__).with_name("track_peer.py"), options.folder, clip, *sides]
+    command = [PEER_PYTHON, PEERS / "track.py", options.folder, clip, *sides]
     rates = json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout.splitlines()[-1])
     ours = 1000 / race(whole_run(hullspot.Detector(options.model, scale=scale), clip, ".jsonl"))[0]
     for name, rate in rates.items():
@@ -148,7 +150,6 @@ def main() -> None:
     parser.add_argument("model", type=Path)
     parser.add_argument("--data", type=Path, required=True)
     parser.add_argument("--folder", type=Path, help="keeps the clips and the peer's exports for the next run")
-    parser.add_argument("--peers", type=Path, default=Path(".venv-peers/bin/python"))
     parser.add_argument("--network", type=int, default=NETWORK_PX, help="the width at which frames are searched")
     parser.add_argument("--seconds", type=float, default=30, help="of the lag bench")
     parser.add_argument("--frames", type=int, default=103_000, help="of the memory bench")

@@ -140,6 +140,26 @@ def evaluate(
 
 
 @app.command()
+def bench(
+    model: ModelArgument,
+    source: Annotated[
+        str | None, Argument(metavar="[SOURCE]", help="An image, a folder or a video. [default: a rendered frame]")
+    ] = None,
+    as_json: JsonOption = False,
+    scale: ScaleOption = None,
+    backend: BackendOption = "auto",
+    threads: ThreadsOption = None,
+) -> None:
+    """Time a model on this device, stage by stage."""
+    from hullspot.bench import run
+    from hullspot.runtime.detector import Detector
+
+    detector = Detector(model, scale=1 if source is None and scale is None else scale, backend=backend, threads=threads)
+    timings = run.bench(detector, source)
+    print(json.dumps(timings.as_dict()) if as_json else timings)
+
+
+@app.command()
 def info(model: Annotated[Path | None, Argument(metavar="[MODEL]")] = None, as_json: JsonOption = False) -> None:
     """Show what a model holds or, without one, which backends work on this machine."""
     from hullspot.workflows.describing import describe_machine, describe_model

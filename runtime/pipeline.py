@@ -1,6 +1,6 @@
 """Raster in, finds out: tiles, the backend, decoding and merging."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
@@ -88,6 +88,11 @@ class Pipeline:
         """`share` lowers the thresholds for a tracker, which wants no runners-up. `progress` shows a bar."""
         plan = self.plan(raster)
         return self.merge(plan, self.detect_in(raster, plan.windows, plan.scale, share, progress), share < 1)
+
+    def through(self, wrap: Callable[[str, Backend], Backend]) -> "Pipeline":
+        """The same pipeline, with each of its graphs wrapped under its name."""
+        verifier = self._verifier and wrap("second graph", self._verifier)
+        return Pipeline(wrap("network", self._backend), self._info, self._settings, self._tile, verifier)
 
     def plan(self, raster: Raster) -> Plan:
         extent, scale = raster.extent, self._scale_for(raster)

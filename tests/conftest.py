@@ -14,12 +14,20 @@ settings.load_profile("seeded")
 # A background job ignores Ctrl-C, and the commands under test would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
-SLOW_FILES = ("test_train.py", "test_workflows.py", "test_teach.py", "test_commands.py")
+SLOW_FILES = ("test_train.py", "test_workflows.py", "test_precise.py", "test_teach.py", "test_commands.py")
 
 
 def pytest_collection_modifyitems(items):
     """The slow files go first, so that the workers end together."""
     items.sort(key=lambda item: item.path.name not in SLOW_FILES)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def own_cache(tmp_path_factory):
+    """The hub's downloads stay where they are."""
+    shared = Path(os.environ.get("XDG_CACHE_HOME", "~/.cache")).expanduser()
+    os.environ.setdefault("HF_HOME", str(shared / "huggingface"))
+    os.environ["XDG_CACHE_HOME"] = str(tmp_path_factory.mktemp("cache"))
 
 
 @pytest.fixture(scope="session")

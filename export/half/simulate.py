@@ -21,8 +21,8 @@ class HalfSimulator:
     """A backend for a graph in FP16, FP32 or both. `watched` names inner tensors, for `inspect`."""
 
     def __init__(self, model: onnx.ModelProto, watched: Sequence[str] = ()) -> None:
-        probe = _with_rounding(model)
-        probe.graph.output.extend(onnx.ValueInfoProto(name=name) for name in watched if name not in OUTPUT_NAMES)
+        probe, given = _with_rounding(model), {output.name for output in model.graph.output}
+        probe.graph.output.extend(onnx.ValueInfoProto(name=name) for name in watched if name not in given)
         self._watched = list(watched)
         self._session = open_session(probe.SerializeToString(), optimise=False)
 

@@ -66,7 +66,9 @@ def rendered_ports(data: Path, nwpu: Labels, optical: Labels, folder: Path) -> l
     bare = [land for land, image in zip(lands, dry, strict=True) if not image.labels]
     folder.mkdir(parents=True, exist_ok=True)
 
-    def render(number: int, lands: list[np.ndarray], lengths_px: tuple[float, float], view: View | None) -> LabelledImage:
+    def render(
+        number: int, lands: list[np.ndarray], lengths_px: tuple[float, float], view: View | None
+    ) -> LabelledImage:
         port = Port(Materials(waters, lands, hulls), lengths_px, view is None, rng)
         cv2.imwrite(str(path := folder / f"{number}.jpg"), (view(port, rng) if view else port.pixels)[..., ::-1])
         return LabelledImage(path, tuple(Label("ship", bounds(outline), outline) for outline in port.ships.outlines))

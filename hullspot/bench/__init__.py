@@ -1,0 +1,1 @@
+"""The `bench` command: how fast a model runs on this device."""
