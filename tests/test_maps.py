@@ -302,6 +302,7 @@ def test_an_area_on_either_side_of_the_antimeridian(model, detector, tmp_path, c
         (lambda folder: write_area(folder / "a.geojson", [105, 1], kind="Point"), "no polygon"),
         (lambda folder: write_area(folder / "a.geojson", [[105, 1], [106, 1]], kind="LineString"), "does not close"),
         (lambda folder: write_area(folder / "a.geojson", ring(0, 104, 2, 106)), "swapped"),
+        (lambda folder: write_area(folder / "a.geojson", ring(104, 0, 106, 2), [105, 1]), "damaged"),
         (lambda folder: write_layer(folder / "a.shp", shapely.box(0, 0, 1, 1), None), ".prj"),
     ],
 )

@@ -81,6 +81,7 @@ def train_base(
         _learn(learner, stepper, range(start, settings.total_steps), run, lambda: _validate(learner, info, validation))
         if rank():
             return None
+    learner.finish()
     learner.settle_classes()
     Checkpoint(learner.model, info).save(output)
     run.clear()

@@ -13,7 +13,7 @@ from hullspot.train.learner import Learner
 from hullspot.train.losses import detection_loss, distillation_loss
 from hullspot.train.model.detector import EdgeDetector
 from hullspot.train.model.support import pool_supports
-from hullspot.train.optimising import Stepper
+from hullspot.train.optimising import Stepper, settle_norms
 from hullspot.train.processes import share_of
 from hullspot.train.teacher import Teacher
 
@@ -21,6 +21,7 @@ STEPS = 7500
 _BATCH, _CROP_PX = 10, 256
 _INVENTED_KINDS = 6
 _REMEMBERED = 48
+_NORM_BATCHES = 150
 _SHOTS = (2, 5, 10, 20)
 _GUIDE_WEIGHT, _PORTRAIT_WEIGHT = 2.0, 1.5
 
@@ -41,6 +42,7 @@ class EdgeLearner(Learner):
         self.register_buffer("seen", torch.zeros(self._real + _INVENTED_KINDS, dtype=torch.long))
 
     def stepper(self, steps: int) -> Stepper:
+        self._steps = steps
         fresh = [self.model.neck, self.model.head, self.model.support, self.to_guide, self.to_portrait]
         groups = [(self.model.backbone.parameters(), 6e-4), *((part.parameters(), 3e-3) for part in fresh)]
         return Stepper(groups, steps, self.device)
@@ -77,6 +79,10 @@ class EdgeLearner(Learner):
             self.to_portrait(features[central][places >= 0]), self._portraits[places[places >= 0]]
         )
         return _GUIDE_WEIGHT * scenes + _PORTRAIT_WEIGHT * objects
+
+    def finish(self) -> None:
+        crops = (self._sampler.crops(step, _BATCH) for step in range(min(self._steps, _NORM_BATCHES)))
+        settle_norms(self.model, (make_batch(each, self.device).pixels for each in crops))
 
     @torch.no_grad()
     def settle_classes(self) -> None:

@@ -31,6 +31,9 @@ class Learner(nn.Module, ABC):
     def forward(self, step: int) -> Tensor:
         """The loss of this process's part of a step's episode."""
 
+    def finish(self) -> None:  # noqa: B027
+        """Whatever is left to do after the last step."""
+
     @abstractmethod
     def settle_classes(self) -> None:
         """Give the model the supports of all its classes."""

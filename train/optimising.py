@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import torch
 from torch import Tensor, nn
+from torch.optim.swa_utils import update_bn
 
 from hullspot.core.errors import HullspotError
 from hullspot.train.muon import Muon, is_matrix
@@ -27,6 +28,13 @@ def mixed_precision_type(device: torch.device) -> torch.dtype | None:
 def mixed_precision(device: torch.device) -> AbstractContextManager[None]:
     half = mixed_precision_type(device)
     return torch.autocast(device.type, half, enabled=half is not None)
+
+
+@torch.no_grad()
+def settle_norms(model: nn.Module, batches: Iterable[Tensor]) -> None:
+    """Measure each batch norm's statistics afresh. Those of training come from its last few batches, and are noisy."""
+    with mixed_precision(next(model.parameters()).device):
+        update_bn(batches, model)
 
 
 def check_run(steps: int, seed: int) -> None:

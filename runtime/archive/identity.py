@@ -23,6 +23,11 @@ def file_digest(path: Path) -> str:
         return hashlib.sha256(path.read_bytes()).hexdigest()
 
 
+def area_key(path: Path) -> str:
+    """Its name and, so that an edited area counts as another, some of its digest."""
+    return f"{path.name} {file_digest(path)[:12]}" if path.is_file() else path.name
+
+
 def scene_keys(source: str, home: Path) -> list[str]:
     """First the scene's own key, and then those that its band files had while they were alone.
 

@@ -12,7 +12,7 @@ from hullspot.core.detections import Detections
 from hullspot.core.errors import HullspotError, require_extra
 from hullspot.core.progress import note, with_progress
 from hullspot.core.urls import without_secrets
-from hullspot.runtime.archive.identity import file_digest
+from hullspot.runtime.archive.identity import area_key, file_digest
 from hullspot.runtime.archive.journal import Journal, open_journal
 from hullspot.runtime.archive.watching import Watcher
 from hullspot.runtime.batches import NothingReadError, Summary, check_grounds
@@ -51,7 +51,7 @@ def run_archive(
             run.cluster = stack.enter_context(open_cluster(cluster, detector))
         if append:
             options = {name: value for name, value in detector.options.items() if name not in ("backend", "threads")}
-            options |= {name: [area.name for area in options[name]] for name in ("within", "exclude")}
+            options |= {name: [area_key(area) for area in options[name]] for name in ("within", "exclude")}
             run.journal = stack.enter_context(open_journal(targets, file_digest(detector.model), options))
         run.writers = stack.enter_context(
             open_writers(targets, sources, detector.model, detector.info, summary.fail, append=append)

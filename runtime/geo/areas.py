@@ -103,9 +103,11 @@ class _Layer:
 
     def _read(self, **options: object) -> tuple[str | None, np.ndarray]:
         try:
-            with warnings.catch_warnings():
-                warnings.simplefilter("ignore")
+            with warnings.catch_warnings(record=True) as complaints:
+                warnings.simplefilter("always")
                 facts, _, shapes, _ = pyogrio.raw.read(self._path, self._name, columns=[], force_2d=True, **options)
+            if complaints and any(shape is None for shape in shapes):  # GDAL drops a shape that it cannot read.
+                raise DataLayerError(complaints[0].message)
             return facts["crs"], _parts(shapely.from_wkb(shapes))
         except (DataSourceError, DataLayerError, shapely.errors.GEOSException) as error:
             raise HullspotError(f"cannot read the area {self._path}: it is damaged ({error}).") from error

@@ -8,7 +8,8 @@ import numpy as np
 from hullspot.train.data.scenes import Scene
 
 _CALM_SHARE = 0.3
-_COLOUR_STEP, _LEAST_ROUGHNESS = 40.0, 2.5
+_HUE_STEP, _LIGHT_STEP = 0.1, 1.0  # in the logarithm of the colours
+_HAZE, _LEAST_ROUGHNESS = 12.0, 2.5  # so that noise in the dark counts for little
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,7 +31,8 @@ class Habitat:
     def strangeness(self, other: "Habitat") -> float:
         """About 1 where the other is twice as rough, or of a clearly different colour. Calmer ground is not strange."""
         rougher = max(np.log2(other.roughness / self.roughness), 0)
-        return float(rougher + np.abs(other.colour - self.colour).mean() / _COLOUR_STEP / 2)
+        ratios = np.log((other.colour + _HAZE) / (self.colour + _HAZE))
+        return float(rougher + ratios.std() / _HUE_STEP + abs(ratios.mean()) / _LIGHT_STEP)
 
 
 def home_of(scene: Scene, index: int) -> Habitat:

@@ -18,7 +18,7 @@ Sight = tuple[Scene, np.ndarray]  # an oriented box in a scene
 _SHOT_VIEWS, _PLAIN_VIEWS = 180, 120
 _ROUND = 1.4  # A box less elongated than this may be found at any angle.
 _RIDGE = 0.3
-UNLIKE, LIKE = 0.4, 0.7
+UNLIKE, LIKE = 0.5, 0.85
 
 
 class Judge:
@@ -53,14 +53,16 @@ class Judge:
     def learn_background(self, sights: Sequence[Sight]) -> None:
         self.negatives = torch.cat([self.negatives, self.describe(sights)])
 
-    def likeness(self, sights: Sequence[Sight]) -> np.ndarray:
+    def likeness(self, sights: Sequence[Sight], suspects: np.ndarray | bool = False) -> np.ndarray:
         """For each sight and class: 0 for background, and 1 for as like the class as a shot is to the other shots.
 
         Those that are clearly unlike the shots become background for a second opinion, and for later ones:
-        random background holds little of the clutter that a detector stops at.
+        random background holds little of the clutter that a detector stops at. So do the `suspects`, which
+        lie on what was taken for background, unless they are like the shots.
         """
         features = self.describe(sights)
-        self.negatives = torch.cat([self.negatives, features[(features @ self.weights()).sum(1) < UNLIKE]])
+        unlike = (features @ self.weights()).sum(1).numpy() < np.where(suspects, LIKE, UNLIKE)
+        self.negatives = torch.cat([self.negatives, features[unlike]])
         return (features @ self.weights()).numpy()
 
     def weights(self) -> Tensor:

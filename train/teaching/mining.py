@@ -46,7 +46,7 @@ def mine(model: EdgeDetector, lesson: Lesson, judge: Judge, rng: np.random.Gener
     if not searched:
         return lesson, confusers
     judge.learn_background([find.sight for find in alarms[:_JUDGED_CONFUSERS]])
-    settled, wrong = _judged(searched, _unlabelled_finds(model, lesson, searched), judge)
+    settled, wrong = _judged(searched, _unlabelled_finds(model, lesson, searched)[:_JUDGED], judge)
     return replace(lesson, scenes=[settled.get(scene, scene) for scene in lesson.scenes]), confusers + wrong
 
 
@@ -87,14 +87,18 @@ def _unlabelled_finds(model: EdgeDetector, lesson: Lesson, scenes: Sequence[Scen
 
 def _judged(scenes: Sequence[Scene], finds: Sequence[Find], judge: Judge) -> tuple[dict[Scene, Scene], list[Place]]:
     """What each scene becomes, and the places in those that are unlike every class."""
-    likeness = np.full((len(finds), judge.classes), (UNLIKE + LIKE) / 2 / judge.classes)
-    likeness[:_JUDGED] = judge.likeness([find.sight for find in finds[:_JUDGED]])
+    suspects = np.array([find.scene.is_background(_heart(find.found.xyxy[0])) for find in finds], bool)
+    likeness = judge.likeness([find.sight for find in finds], suspects)
     opinions = defaultdict(list)
     for find, like in zip(finds, likeness, strict=True):
         opinions[find.scene].append((find.found, like))
     settled = {scene: _settle(scene, opinions[scene]) for scene in scenes}
     wrong = [find for find, like in zip(finds, likeness, strict=True) if like.sum() < UNLIKE]
     return settled, [(settled[find.scene], find.found.xyxy[0]) for find in wrong[:_CONFUSERS]]
+
+
+def _heart(xyxy: np.ndarray) -> np.ndarray:
+    return 0.7 * xyxy + 0.3 * np.roll(xyxy, 2)
 
 
 def _settle(scene: Scene, opinions: Sequence[tuple[Detections, np.ndarray]]) -> Scene:

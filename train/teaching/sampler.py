@@ -18,7 +18,8 @@ from hullspot.train.teaching.lesson import Lesson, all_examples
 _SHOT_SHARE = 0.35  # of the examples are shots, however many have been mined
 _CORRECTION_SHARE = 0.04, 0.25  # of the backdrops: for each box labelled `background`, and for all of them
 _PASTES = 4
-_STRAYS = 0.0
+_STRAYS = 0.3  # of the pasted examples go on any ground, and the rest only on ground like their own
+_LEAST_SOURCE_PX = 7
 _BATCH_PX = 16 * 160 * 160
 _NEAR_ZOOMS, _FAR_ZOOMS = (0.7, 1.4), (0.3, 2.2)
 Place = tuple[Scene, np.ndarray]  # an upright box in a scene
@@ -38,6 +39,10 @@ class TeachingSampler:
         some = (spread_out(own, 50) for own in self._shots)
         long_px = max(np.percentile([scene.objects[[index]].lengths[0] for scene, index in own], 75) for own in some)
         self.side_px = int(np.clip(padded(round(1.5 * long_px)), 160, 256))
+        # An enlarged object that is reduced again is sharper and smaller than any that the sensor gives.
+        typical_px = np.median([scene.objects[[index]].lengths[0] for scene, index in spread_out(examples, 50)])
+        least = np.clip(_LEAST_SOURCE_PX * lesson.info.scale / typical_px, _FAR_ZOOMS[0], _NEAR_ZOOMS[0])
+        self._far_zooms = float(least), _FAR_ZOOMS[1]
         self.batch = _BATCH_PX // self.side_px**2
 
     def crops(self) -> list[Crop]:
@@ -66,7 +71,7 @@ class TeachingSampler:
         return crop
 
     def _zooms(self) -> tuple[float, float]:
-        return _NEAR_ZOOMS if self._rng.random() < 0.65 else _FAR_ZOOMS
+        return _NEAR_ZOOMS if self._rng.random() < 0.65 else self._far_zooms
 
     def _example(self) -> tuple[Scene, int]:
         return pick(pick(self._shots if self._rng.random() < _SHOT_SHARE else self._by_class, self._rng), self._rng)

@@ -1,5 +1,6 @@
 """A first look, with the base model as it is: what the shots are like, and what in their images is unlike them."""
 
+import math
 from dataclasses import replace
 
 import cv2
@@ -19,6 +20,7 @@ from hullspot.train.teaching.lesson import Lesson, all_examples
 
 _SUPPORT_VIEWS, _SUPPORT_PX = 192, 128
 _SURVEYED_PX = 20_000_000
+_MOST_ALIKE = 0.03  # of the cells. Objects are rare, and what is left unknown hides the hardest background.
 _ALIKE = 0.45  # of the way from the average cell to a class's average shot
 
 
@@ -55,11 +57,13 @@ def survey(model: EdgeDetector, lesson: Lesson, prototypes: Tensor) -> Lesson:
     ridge = (0.3 * spread.diagonal().mean() + 1e-4) * torch.eye(len(mean), device=mean.device)
     directions = torch.linalg.solve(spread + ridge, (prototypes - mean).T)
     directions /= ((prototypes - mean).T * directions).sum(0).clamp(min=1e-6)
+    likeness = ((cells - mean) @ directions).amax(-1)
+    alike = max(_ALIKE, float(likeness.kthvalue(math.ceil((1 - _MOST_ALIKE) * len(cells))).values))
     reach = int(np.clip(0.3 * lesson.info.longest_px / STRIDE, 1, 4))
     kernel = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (2 * reach + 1,) * 2)
 
     def surveyed(scene: Scene) -> Scene:
-        unlike = ((features[scene] - mean) @ directions).amax(-1) < _ALIKE
+        unlike = ((features[scene] - mean) @ directions).amax(-1) < alike
         return replace(scene, known=cv2.erode(unlike.byte().cpu().numpy(), kernel))
 
     useful = [scene for scene in lesson.scenes if scene in features or scene.examples]

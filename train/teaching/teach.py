@@ -77,11 +77,16 @@ def teach_model(base: Checkpoint, syllabus: Syllabus, settings: TeachSettings) -
         return Learnt(Checkpoint(model.eval(), syllabus.info), _calibration_tiles(lesson, rng), None)
     model.to(best_device(), memory_format=torch.channels_last)  # type: ignore[call-overload]
     elder = Elder(model, syllabus.held) if teacher and syllabus.held else None
-    lesson = _fit(model, lesson, syllabus, rng)
+    lesson = replace(lesson, scenes=with_shapes(model, lesson.scenes))
+    prototypes = encode_shots(model, lesson, rng)
+    kept = 0.0 if syllabus.earlier else tuning.share_to_keep(model, prototypes)
+    model.know(torch.cat([model.vectors[: syllabus.earlier], model.support(prototypes[syllabus.earlier :])]))
+    lesson = survey(model, lesson, prototypes)
+    fit_head(model, TeachingSampler(lesson, rng), syllabus.held if syllabus.labels.classes else [])
     tiles = _calibration_tiles(lesson, rng)
     if teacher:
         judge = Judge(teacher, lesson, rng)
-        mined = tuning.tune(model, lesson, judge, elder, settings.steps or tuning.STEPS, rng)
+        mined = tuning.tune(model, lesson, judge, elder, settings.steps or tuning.STEPS, kept, rng)
         globals()["LAST"] = judge, mined
         verifier = fit_verifier(model, mined, judge, rng) if settings.precise else None
     return Learnt(Checkpoint(model.eval(), syllabus.info), tiles, verifier)
@@ -93,15 +98,6 @@ def _surveyed_by_starter(lesson: Lesson, rng: np.random.Generator) -> Lesson:
     assert isinstance(starter, EdgeDetector)
     lesson = replace(lesson, scenes=with_shapes(starter, lesson.scenes))
     return survey(starter, lesson, encode_shots(starter, lesson, rng))
-
-
-def _fit(model: EdgeDetector, lesson: Lesson, syllabus: Syllabus, rng: np.random.Generator) -> Lesson:
-    lesson = replace(lesson, scenes=with_shapes(model, lesson.scenes))
-    prototypes = encode_shots(model, lesson, rng)
-    model.know(torch.cat([model.vectors[: syllabus.earlier], model.support(prototypes[syllabus.earlier :])]))
-    lesson = survey(model, lesson, prototypes)
-    fit_head(model, TeachingSampler(lesson, rng), syllabus.held if syllabus.labels.classes else [])
-    return lesson
 
 
 def _calibration_tiles(lesson: Lesson, rng: np.random.Generator) -> np.ndarray:

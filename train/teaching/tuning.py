@@ -1,15 +1,17 @@
 """Tuning the whole `edge` network, between rounds of mining."""
 
+import copy
 from dataclasses import replace
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from hullspot.core.progress import with_progress
 from hullspot.train.data.targets import make_batch
 from hullspot.train.losses import detection_loss
 from hullspot.train.model.detector import EdgeDetector
-from hullspot.train.optimising import Stepper
+from hullspot.train.optimising import Stepper, settle_norms
 from hullspot.train.teaching.judge import Judge
 from hullspot.train.teaching.keeping import Elder
 from hullspot.train.teaching.lesson import Lesson
@@ -19,14 +21,34 @@ from hullspot.train.teaching.survey import encode_shots, survey
 
 STEPS = 600
 _MINING_AT = (0.15, 0.4, 0.65)  # shares of the steps
-_BACKBONE_RATE, _RATE, _CLASS_RATE = 4e-4, 1e-3, 3e-3
+_FAMILIAR, _KEPT = (0.12, 0.35), 0.4
+_NORM_BATCHES = 24
+_FROZEN = False
+_BACKBONE_RATE, _RATE, _CLASS_RATE = 6e-4, 2e-3, 3e-3
+
+
+@torch.no_grad()
+def share_to_keep(base: EdgeDetector, prototypes: Tensor) -> float:
+    """How far the tuned weights go back towards the base's (Wortsman et al., 2022).
+
+    If it already takes every class for one of its own, it knows ground and looks that the shots do not show, and
+    tuning would wear that away. A class that is new to it needs all of the tuning.
+    """
+    scores = base.head.class_logits(prototypes[..., None, None], base.vectors).sigmoid().flatten(1).amax(1)
+    return float(np.interp(scores.min().item(), _FAMILIAR, (0, _KEPT)))
 
 
 def tune(
-    model: EdgeDetector, lesson: Lesson, judge: Judge, elder: Elder | None, steps: int, rng: np.random.Generator
+    model: EdgeDetector,
+    lesson: Lesson,
+    judge: Judge,
+    elder: Elder | None,
+    steps: int,
+    kept: float,
+    rng: np.random.Generator,
 ) -> Lesson:
     """Returns the lesson with what was last mined."""
-    device, head = model.vectors.device, model.head
+    device, head, start = model.vectors.device, model.head, copy.deepcopy(model.state_dict())
     # The vectors are tuned as their product with the shared reader, some of whose weights are nearly zero.
     presence = head.presence.detach()
     kernels = torch.nn.Parameter(model.vectors.detach() * presence)
@@ -43,11 +65,18 @@ def tune(
             sampler = TeachingSampler(mined, rng, confusers)
         batch = make_batch(sampler.crops(), device)
         with stepper.autocast():
-            features, code = model.train().query(batch.pixels)
+            features, code = model.train(not _FROZEN).query(batch.pixels)
             logits = head.class_logits(features, kernels / presence)
             loss = detection_loss(logits, code, batch) + (elder.loss(logits, code, batch) if elder else 0)
         stepper.step(loss, step)
+        globals().setdefault("L", []).append(loss.item())
     model.know(kernels / presence)
+    globals()["ENDS"] = start, copy.deepcopy(model.state_dict())
+    for name, weights in model.state_dict().items():
+        if weights.is_floating_point():
+            weights.lerp_(start[name], kept)
+    globals()["BN"] = [make_batch(sampler.crops(), device).pixels for _ in range(_NORM_BATCHES)]
+    settle_norms(model, BN)
     return mined
 
 
