@@ -15,7 +15,7 @@ from hullspot.train.teaching.sampler import TeachingSampler
 
 _BATCHES = 28
 _CORRECTION_WEIGHT = 16.0  # of a cell in a box labelled `background`
-_CLASS_PULL, _HELD_PULL, _BOX_PULL = 1e-3, 1.0, 0.02  # towards the weights that the fit starts from
+_CLASS_PULL, _HELD_PULL, _BOX_PULL = 2e-2, 1.0, 0.02  # towards the weights that the fit starts from
 Cells = tuple[Tensor, Tensor, Tensor]  # the features, the targets and the weight of each
 
 

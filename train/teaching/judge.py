@@ -18,7 +18,10 @@ Sight = tuple[Scene, np.ndarray]  # an oriented box in a scene
 _SHOT_VIEWS, _PLAIN_VIEWS = 180, 120
 _ROUND = 1.4  # A box less elongated than this may be found at any angle.
 _RIDGE = 0.3
-UNLIKE, LIKE = 0.5, 0.85
+_SCHOOLING = 20  # background scenes
+# The likeness under which a find is background, and that over which it is an example. A judge that has seen no
+# background images knows few things that merely look like a class, so it asks for more.
+_BOUNDS, _UNSCHOOLED_BOUNDS = (0.35, 0.65), (0.5, 0.85)
 
 
 class Judge:
@@ -26,6 +29,7 @@ class Judge:
 
     def __init__(self, teacher: Teacher, lesson: Lesson, rng: np.random.Generator) -> None:
         self.teacher, self.classes = teacher, len(lesson.info.classes)
+        self.unlike, self.like = _BOUNDS if len(lesson.backgrounds) >= _SCHOOLING else _UNSCHOOLED_BOUNDS
         examples, shots = all_examples(lesson.scenes), []
         for class_id in range(self.classes):
             own = [(scene, scene.objects[[i]]) for scene, i in examples if scene.objects.class_ids[i] == class_id]
@@ -58,10 +62,12 @@ class Judge:
 
         Those that are clearly unlike the shots become background for a second opinion, and for later ones:
         random background holds little of the clutter that a detector stops at. So do the `suspects`, which
-        lie on what was taken for background, unless they are like the shots.
+        lie on what was taken for background, unless they are fairly like the shots.
         """
         features = self.describe(sights)
-        unlike = (features @ self.weights()).sum(1).numpy() < np.where(suspects, LIKE, UNLIKE)
+        unlike = (features @ self.weights()).sum(1).numpy() < np.where(
+            suspects, (self.like + self.unlike) / 2, self.unlike
+        )
         self.negatives = torch.cat([self.negatives, features[unlike]])
         return (features @ self.weights()).numpy()
 

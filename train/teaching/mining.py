@@ -15,7 +15,7 @@ from hullspot.train.data.objects import IGNORED, Objects
 from hullspot.train.data.scenes import Scene
 from hullspot.train.model.detector import EdgeDetector
 from hullspot.train.model.neck import STRIDE
-from hullspot.train.teaching.judge import LIKE, UNLIKE, Judge, Sight
+from hullspot.train.teaching.judge import Judge, Sight
 from hullspot.train.teaching.lesson import Lesson
 from hullspot.train.teaching.sampler import Place
 from hullspot.train.teaching.shapes import fit_shape
@@ -55,7 +55,9 @@ def prospect(model: EdgeDetector, lesson: Lesson, judge: Judge, rng: np.random.G
     searched = _some(lesson.unlabelled, _UNLABELLED_PX, rng)
     finds = _unlabelled_finds(model, lesson, searched)[:_JUDGED]
     likeness = judge.likeness([find.sight for find in finds])
-    rich = dict.fromkeys(find.scene for find, like in zip(finds, likeness, strict=True) if _agreed(find.found, like))
+    rich = dict.fromkeys(
+        find.scene for find, like in zip(finds, likeness, strict=True) if _agreed(find.found, like, judge)
+    )
     return replace(lesson, unlabelled=[scene for scene in lesson.unlabelled if scene not in searched]), list(rich)
 
 
@@ -92,8 +94,8 @@ def _judged(scenes: Sequence[Scene], finds: Sequence[Find], judge: Judge) -> tup
     opinions = defaultdict(list)
     for find, like in zip(finds, likeness, strict=True):
         opinions[find.scene].append((find.found, like))
-    settled = {scene: _settle(scene, opinions[scene]) for scene in scenes}
-    wrong = [find for find, like in zip(finds, likeness, strict=True) if like.sum() < UNLIKE]
+    settled = {scene: _settle(scene, opinions[scene], judge) for scene in scenes}
+    wrong = [find for find, like in zip(finds, likeness, strict=True) if like.sum() < judge.unlike]
     return settled, [(settled[find.scene], find.found.xyxy[0]) for find in wrong[:_CONFUSERS]]
 
 
@@ -101,28 +103,28 @@ def _heart(xyxy: np.ndarray) -> np.ndarray:
     return 0.7 * xyxy + 0.3 * np.roll(xyxy, 2)
 
 
-def _settle(scene: Scene, opinions: Sequence[tuple[Detections, np.ndarray]]) -> Scene:
+def _settle(scene: Scene, opinions: Sequence[tuple[Detections, np.ndarray]], judge: Judge) -> Scene:
     """What is like a shot becomes an example, what is unlike all is background, and the rest is unknown."""
     assert scene.known is not None
     size = np.array(scene.pixels.shape[1::-1])
     cells = np.maximum(np.round(size / STRIDE), 1).astype(int)
     known, objects = cv2.resize(scene.known, cells.tolist(), interpolation=cv2.INTER_NEAREST), scene.objects
     # Where a doubtful find overlaps a rejected one, the doubt wins.
-    for found, likeness in sorted(opinions, key=lambda opinion: opinion[1].sum() >= UNLIKE):
+    for found, likeness in sorted(opinions, key=lambda opinion: opinion[1].sum() >= judge.unlike):
         class_id, xyxy = int(found.class_ids[0]), found.xyxy[0]
-        if _agreed(found, likeness) and _stands_apart(xyxy, objects):
+        if _agreed(found, likeness, judge) and _stands_apart(xyxy, objects):
             objects = Objects.concatenate(
                 [objects, replace(fit_shape(class_id, xyxy, found.corners[0]), drawn=np.array([False]))]
             )
         else:
-            fill(known, corners_of_xyxy(xyxy) * cells / size, int(likeness.sum() < UNLIKE))
+            fill(known, corners_of_xyxy(xyxy) * cells / size, int(likeness.sum() < judge.unlike))
     return replace(scene, objects=objects, known=known)
 
 
-def _agreed(found: Detections, likeness: np.ndarray) -> bool:
+def _agreed(found: Detections, likeness: np.ndarray, judge: Judge) -> bool:
     own = likeness[found.class_ids[0]]
     lead = own - np.delete(likeness, found.class_ids[0]).max(initial=0)
-    return bool(own > LIKE and lead > _LEAD and found.scores[0] > _SURE_SCORE)
+    return bool(own > judge.like and lead > _LEAD and found.scores[0] > _SURE_SCORE)
 
 
 def _stands_apart(xyxy: np.ndarray, objects: Objects) -> bool:

@@ -17,7 +17,6 @@ from hullspot.train.teaching.lesson import Lesson, all_examples
 
 _SHOT_SHARE = 0.35  # of the examples are shots, however many have been mined
 _CORRECTION_SHARE = 0.04, 0.25  # of the backdrops: for each box labelled `background`, and for all of them
-_PASTES = 4
 _STRAYS = 0.3  # of the pasted examples go on any ground, and the rest only on ground like their own
 _LEAST_SOURCE_PX = 7
 _BATCH_PX = 16 * 160 * 160
@@ -61,7 +60,7 @@ class TeachingSampler:
             crop = random_crop(scene, scene.objects[[index]].xyxy[0], self.side_px, self._zooms(), rng)
         else:
             crop = random_crop(*self._backdrop(), self.side_px, self._zooms(), rng)
-            for _ in range(rng.integers(0, _PASTES)):
+            for _ in range(rng.integers(0, 4)):
                 scene, index = self._example()
                 home = home_of(scene, index) if rng.random() > _STRAYS else None
                 paste(crop, self._cutout(scene, index), self._zooms(), rng, home)

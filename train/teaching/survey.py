@@ -20,7 +20,7 @@ from hullspot.train.teaching.lesson import Lesson, all_examples
 
 _SUPPORT_VIEWS, _SUPPORT_PX = 192, 128
 _SURVEYED_PX = 20_000_000
-_MOST_ALIKE = 0.03  # of the cells. Objects are rare, and what is left unknown hides the hardest background.
+_MOST_ALIKE = 0.06  # of the cells. Objects are rare, and what is left unknown hides the hardest background.
 _ALIKE = 0.45  # of the way from the average cell to a class's average shot
 
 

@@ -87,7 +87,6 @@ def teach_model(base: Checkpoint, syllabus: Syllabus, settings: TeachSettings) -
     if teacher:
         judge = Judge(teacher, lesson, rng)
         mined = tuning.tune(model, lesson, judge, elder, settings.steps or tuning.STEPS, kept, rng)
-        globals()["LAST"] = judge, mined
         verifier = fit_verifier(model, mined, judge, rng) if settings.precise else None
     return Learnt(Checkpoint(model.eval(), syllabus.info), tiles, verifier)
 

@@ -19,11 +19,10 @@ from hullspot.train.teaching.mining import mine, prospect
 from hullspot.train.teaching.sampler import TeachingSampler
 from hullspot.train.teaching.survey import encode_shots, survey
 
-STEPS = 600
+STEPS = 400
 _MINING_AT = (0.15, 0.4, 0.65)  # shares of the steps
 _FAMILIAR, _KEPT = (0.12, 0.35), 0.4
 _NORM_BATCHES = 24
-_FROZEN = False
 _BACKBONE_RATE, _RATE, _CLASS_RATE = 6e-4, 2e-3, 3e-3
 
 
@@ -65,18 +64,15 @@ def tune(
             sampler = TeachingSampler(mined, rng, confusers)
         batch = make_batch(sampler.crops(), device)
         with stepper.autocast():
-            features, code = model.train(not _FROZEN).query(batch.pixels)
+            features, code = model.train().query(batch.pixels)
             logits = head.class_logits(features, kernels / presence)
             loss = detection_loss(logits, code, batch) + (elder.loss(logits, code, batch) if elder else 0)
         stepper.step(loss, step)
-        globals().setdefault("L", []).append(loss.item())
     model.know(kernels / presence)
-    globals()["ENDS"] = start, copy.deepcopy(model.state_dict())
     for name, weights in model.state_dict().items():
         if weights.is_floating_point():
             weights.lerp_(start[name], kept)
-    globals()["BN"] = [make_batch(sampler.crops(), device).pixels for _ in range(_NORM_BATCHES)]
-    settle_norms(model, BN)
+    settle_norms(model, (make_batch(sampler.crops(), device).pixels for _ in range(_NORM_BATCHES)))
     return mined
 
 
