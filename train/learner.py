@@ -31,7 +31,7 @@ class Learner(nn.Module, ABC):
     def forward(self, step: int) -> Tensor:
         """The loss of this process's part of a step's episode."""
 
-    def finish(self) -> None:  # noqa: B027
+    def finish(self) -> None:
         """Whatever is left to do after the last step."""
 
     @abstractmethod
