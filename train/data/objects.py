@@ -6,7 +6,14 @@ from functools import cached_property
 
 import numpy as np
 
-from hullspot.core.geometry import bounds, corners_of_xyxy, enclosing_rectangle, shared_upright_area, sizes_of_xyxy
+from hullspot.core.geometry import (
+    bounds,
+    corners_of_xyxy,
+    enclosing_rectangle,
+    rectangles_of_corners,
+    shared_upright_area,
+    sizes_of_xyxy,
+)
 
 IGNORED = -1  # in place of a class: neither an example nor background
 OUTLINE_POINTS = 24
@@ -23,6 +30,7 @@ class Objects:
     shaped: np.ndarray  # [N], false where only the upright box is known
     drawn: np.ndarray  # [N], false where the box is the model's own
     portraits: np.ndarray  # [N], the place of the teacher's description of each, or -1
+    slack_px: np.ndarray  # [N], by how much the box was drawn larger than the object
 
     def __len__(self) -> int:
         return len(self.class_ids)
@@ -47,6 +55,17 @@ class Objects:
         outlines, corners = (points @ matrix[:, :2].T + matrix[:, 2] for points in (self.outlines, self.corners))
         if matrix[0, 0] * matrix[1, 1] < matrix[0, 1] * matrix[1, 0]:
             corners = corners[:, [1, 0, 3, 2]]  # clockwise again, after a mirror
+        moved, zoom = replace(self, outlines=outlines, corners=corners), np.hypot(*matrix[:, 0])
+        # People leave the same few pixels round a small object as round a large one.
+        return moved._grown((1 - zoom) * self.slack_px) if zoom < 1 and self.slack_px.any() else moved
+
+    def _grown(self, extra_px: np.ndarray) -> "Objects":
+        centres, sides, angles = rectangles_of_corners(self.corners)
+        turns = np.stack([np.cos(angles), -np.sin(angles), np.sin(angles), np.cos(angles)], 1).reshape(-1, 2, 2)
+        stretch = (turns * (1 + extra_px[:, None] / sides.clip(min=1))[:, None]) @ turns.swapaxes(1, 2)
+        outlines, corners = (
+            (points - centres[:, None]) @ stretch + centres[:, None] for points in (self.outlines, self.corners)
+        )
         return replace(self, outlines=outlines, corners=corners)
 
     def seen_in(self, width: int, height: int) -> "Objects":
@@ -63,7 +82,7 @@ class Objects:
         points = (points - extent[:2]) * sizes_of_xyxy(xyxy) / sizes_of_xyxy(extent) + xyxy[:2]
         outline = points[(points @ _DIRECTIONS.T).argmax(0)]
         corners = enclosing_rectangle(points).astype(float)
-        return Objects(*(np.array([value]) for value in (outline, corners, class_id, shape is not None, True, -1)))
+        return Objects(*(np.array([value]) for value in (outline, corners, class_id, shape is not None, True, -1, 0.0)))
 
     @staticmethod
     def concatenate(parts: Sequence["Objects"]) -> "Objects":
@@ -74,6 +93,7 @@ class Objects:
             np.concatenate([np.zeros(0, bool), *(part.shaped for part in parts)]),
             np.concatenate([np.zeros(0, bool), *(part.drawn for part in parts)]),
             np.concatenate([np.zeros(0, int), *(part.portraits for part in parts)]),
+            np.concatenate([np.zeros(0), *(part.slack_px for part in parts)]),
         )
 
 

@@ -18,10 +18,11 @@ from hullspot.train.torch_backend import TorchBackend
 _VIEW_PX, _OBJECT_PX = 96, 44
 _VIEWS, _TOTAL_VIEWS = 8, 800
 _AGREEMENT = (0.3, 0.5)
+_MOST_SLACK_PX = 3  # of the source
 _OUTLINE = rounded_square(3)
 
 
-def with_shapes(model: EdgeDetector, scenes: Sequence[Scene]) -> list[Scene]:
+def with_shapes(model: EdgeDetector, scenes: Sequence[Scene], scale: float) -> list[Scene]:
     """The scenes, with an outline for each example: the base model's box branch says how it lies in its box."""
     wanted = [(scene, index) for scene in scenes for index in scene.examples if not scene.objects.shaped[index]]
     if not wanted:
@@ -36,6 +37,9 @@ def with_shapes(model: EdgeDetector, scenes: Sequence[Scene]) -> list[Scene]:
         own = shots.class_ids == class_id
         code[own, 5:7] *= np.interp(np.median(agreement[own]), _AGREEMENT, (0, 1))
     shapes = dict(zip(wanted, map(fit_shape, shots.class_ids, shots.xyxy, decode_boxes(code)[1]), strict=True))
+    slack_px = np.median(sizes_of_xyxy(shots.xyxy) - np.exp(code[:, 2:4])).clip(0, _MOST_SLACK_PX * scale)
+    for shape in shapes.values():
+        shape.slack_px[:] = slack_px
 
     def shaped(scene: Scene) -> Scene:
         parts = [shapes.get((scene, index)) or scene.objects[[index]] for index in range(len(scene.objects))]

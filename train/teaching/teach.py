@@ -77,7 +77,7 @@ def teach_model(base: Checkpoint, syllabus: Syllabus, settings: TeachSettings) -
         return Learnt(Checkpoint(model.eval(), syllabus.info), _calibration_tiles(lesson, rng), None)
     model.to(best_device(), memory_format=torch.channels_last)  # type: ignore[call-overload]
     elder = Elder(model, syllabus.held) if teacher and syllabus.held else None
-    lesson = replace(lesson, scenes=with_shapes(model, lesson.scenes))
+    lesson = replace(lesson, scenes=with_shapes(model, lesson.scenes, lesson.info.scale))
     prototypes = encode_shots(model, lesson, rng)
     kept = 0.0 if syllabus.earlier else tuning.share_to_keep(model, prototypes)
     model.know(torch.cat([model.vectors[: syllabus.earlier], model.support(prototypes[syllabus.earlier :])]))
@@ -95,7 +95,7 @@ def _surveyed_by_starter(lesson: Lesson, rng: np.random.Generator) -> Lesson:
     """Only `edge` can tell how a shot lies in its box, and what in its image is surely background."""
     starter = Checkpoint.load(STARTER).model.to(best_device())
     assert isinstance(starter, EdgeDetector)
-    lesson = replace(lesson, scenes=with_shapes(starter, lesson.scenes))
+    lesson = replace(lesson, scenes=with_shapes(starter, lesson.scenes, lesson.info.scale))
     return survey(starter, lesson, encode_shots(starter, lesson, rng))
 
 
