@@ -3,6 +3,7 @@
 import hashlib
 import io
 import threading
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -71,7 +72,8 @@ class OpenVinoBackend:
     def _compile(self, use: Use) -> Compiled:
         options = self._options | (_SIDE_BY_SIDE if use[1] else {})
         if content := compiled_cache.recall(key := repr((self._identity, use, options))):
-            return self._core.import_model(io.BytesIO(content), "CPU", options), []
+            with suppress(RuntimeError):  # OpenVINO 2025.1 cannot read back all that it writes.
+                return self._core.import_model(io.BytesIO(content), "CPU", options), []
         _keep_sums_apart(model := self._core.read_model(self._graph))
         if use[0]:
             model.reshape(list(use[0]))
