@@ -22,7 +22,7 @@ from hullspot.train.model.presets import Model
 from hullspot.train.teaching.verifier import Verifier
 from hullspot.train.torch_backend import TorchBackend
 
-_SECOND_DRIFT = 0.15  # Rounding its weights moves a chance by a few hundredths.
+_SECOND_DRIFT = 0.25  # Rounding its weights moves a chance by a few hundredths.
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,18 +61,18 @@ def deploy(model: Model, tiles: np.ndarray, verifier: Verifier | None = None) ->
     onnx_error = check_exact("the ONNX export", folded_outputs, onnx_outputs)
     int8, second = (
         quantise(graph, tiles, onnx_outputs, Tolerance()),
-        _second_graph(verifier, tiles) if verifier else b"",
+        _second_graph(verifier) if verifier else b"",
     )
     return Deployed(int8, fold_error, onnx_error, plan_half(graph, tiles), second)
 
 
 @torch.no_grad()
-def _second_graph(verifier: Verifier, tiles: np.ndarray) -> bytes:
-    batch, height, width, _ = VERIFIER_SHAPE.dims
+def _second_graph(verifier: Verifier) -> bytes:
+    _, height, width, _ = VERIFIER_SHAPE.dims
     graph = traced(verifier, (height, width), {0: "batch"}, {name: {0: "batch"} for name in VERIFIER_OUTPUTS})
     compress(graph)
-    content, sample = graph.SerializeToString(), np.ascontiguousarray(tiles[:batch, :height, :width])
+    content, sample = graph.SerializeToString(), verifier.sample
     pairs = zip(verifier(torch.tensor(sample)), OnnxRuntimeBackend(content).run(sample), strict=True)
-    if not (drift := max(np.abs(exact.numpy() - rounded).mean() for exact, rounded in pairs)) <= _SECOND_DRIFT:
+    if not (drift := max(np.abs(exact.numpy() - rounded).max() for exact, rounded in pairs)) <= _SECOND_DRIFT:
         raise HullspotError(f"the export changed the second graph's chances by {drift:.2g}. Teach without --precise.")
     return content

@@ -146,6 +146,8 @@ def bench(
         str | None, Argument(metavar="[SOURCE]", help="An image, a folder or a video. [default: a rendered frame]")
     ] = None,
     as_json: JsonOption = False,
+    bands: BandsOption = None,
+    gsd: GsdOption = None,
     scale: ScaleOption = None,
     backend: BackendOption = "auto",
     threads: ThreadsOption = None,
@@ -154,7 +156,8 @@ def bench(
     from hullspot.bench import run
     from hullspot.runtime.detector import Detector
 
-    detector = Detector(model, scale=1 if source is None and scale is None else scale, backend=backend, threads=threads)
+    scale = 1 if source is None and scale is None else scale
+    detector = Detector(model, scale=scale, backend=backend, threads=threads, bands=bands, gsd=gsd)
     timings = run.bench(detector, source)
     print(json.dumps(timings.as_dict()) if as_json else timings)
 

@@ -26,16 +26,21 @@ def list_backgrounds(
 
 
 def list_unlabelled(
-    paths: Sequence[Path], images: Path | None, labels: Labels, class_field: str | None
+    paths: Sequence[Path], images: Path | None, taken: Sequence[LabelledImage], class_field: str | None
 ) -> list[LabelledImage]:
-    """The images in files and folders, or in label files, whose boxes are not read. Those of `labels` are left out."""
+    """The images in files and folders, or in label files, whose boxes are not read. Those `taken` are left out."""
     listed = [
         replace(image, labels=(), negatives=(), background=False)
         for path in paths
         for image in _images_in(path, images, class_field)
     ]
-    taken = {image.path.resolve() for image in labels.images}
-    return [image for image in listed if image.path.resolve() not in taken]
+    known = {image.path.resolve() for image in taken}
+    if paths and not (listed := [image for image in listed if image.path.resolve() not in known]):
+        raise HullspotError(
+            "every --unlabelled image is already among the labelled or background ones, which `teach` searches anyway. "
+            "Give other images, or leave it out."
+        )
+    return listed
 
 
 def _images_in(path: Path, images: Path | None, class_field: str | None) -> Sequence[LabelledImage]:

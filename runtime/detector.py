@@ -49,7 +49,7 @@ class Detector:
         exclude: PathName | Sequence[PathName] = (),
     ) -> None:
         within, exclude, chosen = _paths(within), _paths(exclude), parse_bands(bands)
-        settings = DetectSettings(min_score, scale, gsd_m=gsd, areas=_areas(within, exclude), runners_up=True)
+        settings = DetectSettings(min_score, scale, gsd_m=gsd, areas=_areas(within, exclude))
         if threads is not None and not 1 <= threads <= _MAX_THREADS:
             raise HullspotError(f"the number of threads must be between 1 and {_MAX_THREADS}, not {threads}.")
         self.model = Path(model)

@@ -28,6 +28,7 @@ Tile = tuple[np.ndarray, np.ndarray | None]  # pixels, and the mask of those tha
 _MANY_TILES, _MOST_TILES = 32, 10**6
 _PROBES = np.array([(along, across) for along in (-0.5, -0.25, 0, 0.25, 0.5) for across in (-0.5, 0, 0.5)])
 _GAP_MARGIN_PX = 3
+_FOR_SCORING = 0.009  # Under this minimum score, an object is also reported as the other classes that it may be.
 
 
 class UnsuitedError(HullspotError):
@@ -41,7 +42,6 @@ class DetectSettings:
     tile_px: int = TILE_PX
     gsd_m: float | None = None  # of images that have no georeferencing
     areas: "Areas | None" = None
-    runners_up: bool = False  # Under a `min_score`, an object is also reported as the other classes that it may be.
 
     def __post_init__(self) -> None:
         if self.min_score is not None and not 0 <= self.min_score <= 1:
@@ -137,8 +137,8 @@ class Pipeline:
         found = merge_tiles(parts, plan.windows, plan.extent, min(plan.scale))
         if plan.area:
             found = found[plan.area.holds(found.corners.mean(1))]
-        if self._settings.runners_up and self._settings.min_score is not None and not one_class:
-            found = with_runners_up(found, self._settings.min_score, self._taught)
+        if (least := float(self.thresholds.max())) < _FOR_SCORING and not one_class:
+            found = with_runners_up(found, least, self._taught)
         # An oriented box stays a rectangle, so at the image's edge it may reach outside, and its bounds with it.
         tight = np.minimum(np.maximum(found.xyxy, 0), (plan.extent.width, plan.extent.height) * 2)
         return replace(found, xyxy=np.where(self._oriented[found.class_ids, None], bounds(found.corners), tight))

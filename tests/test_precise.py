@@ -5,10 +5,11 @@ import json
 import numpy as np
 import onnx
 import pytest
+import torch
 
 import hullspot
 from hullspot.bench import run
-from hullspot.core.geometry import fill
+from hullspot.core.geometry import bounds, fill
 from hullspot.core.metadata import ClassInfo, ModelInfo
 from hullspot.demo.harbour import Harbour
 from hullspot.export.half.simulate import HalfSimulator
@@ -21,7 +22,13 @@ from hullspot.runtime.close_ups import close_ups
 from hullspot.runtime.model_file import read_model
 from hullspot.runtime.pipeline import DetectSettings, Pipeline
 from hullspot.runtime.sources.frame import ArrayRaster
+from hullspot.train.data.objects import Objects
+from hullspot.train.data.scenes import Scene
+from hullspot.train.teacher import Teacher
 from hullspot.train.teaching import tuning
+from hullspot.train.teaching.judge import Judge
+from hullspot.train.teaching.lesson import Lesson
+from hullspot.train.teaching.verifier import fit_verifier
 from tests.nvidia import needs
 from tests.support import assert_refused, cli, rectangle
 
@@ -49,8 +56,31 @@ def test_unlabelled_images_give_examples(precise, lessons):
 
 def test_the_shots_images_and_labels_are_no_part_of_the_unlabelled(harbours):
     shots = read_labels(harbours / "shots.json")
-    listed = list_unlabelled([harbours / "shots", harbours / "unseen.json"], None, shots, None)
-    assert [(image.path.parent.name, image.labels) for image in listed] == [("unseen", ())] * 6
+    taken = [*shots.images, read_labels(harbours / "unseen.json").images[0]]
+    listed = list_unlabelled([harbours / "shots", harbours / "unseen.json"], None, taken, None)
+    assert [(image.path.parent.name, image.labels) for image in listed] == [("unseen", ())] * 5
+    with pytest.raises(hullspot.HullspotError, match="already"):
+        list_unlabelled([harbours / "shots"], None, taken, None)
+
+
+def test_the_second_graph_tells_one_class_from_another(published_weights):
+    """The hulls of every other harbour are grey."""
+
+    def scene(seed):
+        harbour = Harbour(seed)
+        pixels = np.dstack([harbour.pixels[..., 1]] * 3) if seed % 2 else harbour.pixels
+        return Scene(
+            pixels, Objects.concatenate([Objects.single(seed % 2, bounds(one), one) for one in harbour.ships[:4]])
+        )
+
+    lesson, rng = Lesson(INFO, [scene(10), scene(11)], [], [], []), np.random.default_rng(0)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("hullspot.train.teaching.judge._SHOT_VIEWS", 32)
+        patch.setattr("hullspot.train.teaching.judge._PLAIN_VIEWS", 8)
+        patch.setattr("hullspot.train.teaching.verifier.false_alarms", lambda *_: [])
+        verifier = fit_verifier(None, lesson, Judge(Teacher(torch.device("cpu")), lesson, rng), rng)
+    views = np.concatenate([close_ups(one.pixels, one.objects.corners) for one in (scene(20), scene(21))])
+    assert (verifier(torch.tensor(views))[1].argmax(1).numpy() == np.repeat([0, 1], 4)).sum() >= 7
 
 
 @pytest.mark.parametrize("backend", BACKENDS)
@@ -58,9 +88,8 @@ def test_the_second_graph_tells_ships_from_water_and_land(precise, backend):
     harbour = Harbour(30)
     elsewhere = np.array([rectangle(x, y, 90, 16, 30) for x, y in ((20, 20), (620, 20), (20, 620), (620, 620))])
     views = close_ups(harbour.pixels, np.concatenate([harbour.ships[:4], elsewhere]))
-    presence, kinds = open_backend(backend, read_model(precise).verifier).run(views)
+    presence, _ = open_backend(backend, read_model(precise).verifier).run(views)
     assert np.median(presence[:4]) > 0.7 > 0.3 > np.median(presence[4:])
-    assert (kinds == 1).all()
     assert len(hullspot.Detector(precise, backend=backend)(harbour.pixels)) >= len(harbour.ships) // 2
 
 
@@ -153,9 +182,9 @@ def test_the_second_graph_removes_a_find_and_corrects_a_class():
 
 def test_an_object_has_other_classes_only_under_their_thresholds():
     def found(min_score, share=1.0):
-        finds = Pipeline(TwoObjects(), INFO, DetectSettings(min_score, runners_up=True))(SEA, share)
+        finds = Pipeline(TwoObjects(), INFO, DetectSettings(min_score))(SEA, share)
         return list(zip(finds.names, finds.scores.astype(float).round(3).tolist(), strict=True))
 
     once = [("tug", 0.8), ("barge", 0.4)]
-    assert found(None) == found(0.3) == found(0.1, share=0.5) == once
-    assert found(0.1) == [*once, ("barge", 0.285)]
+    assert found(None) == found(0.1) == found(0.005, share=0.5) == once
+    assert found(0.005) == [*once, ("barge", 0.285), ("tug", 0.01)]

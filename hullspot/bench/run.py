@@ -13,19 +13,20 @@ from hullspot.bench.hardware import hardware, peak_memory_mb
 from hullspot.bench.stopwatch import Stopwatch
 from hullspot.core.errors import HullspotError
 from hullspot.core.tables import table
+from hullspot.core.urls import without_secrets
 from hullspot.demo.harbour import Harbour
 from hullspot.kernels.driver import find_gpu
 from hullspot.runtime.backends.choice import ENGINE_BACKEND
-from hullspot.runtime.backends.openvino_cpu import SETTLED_AFTER
+from hullspot.runtime.backends.openvino_cpu import ALONE_AFTER, SETTLED_AFTER
 from hullspot.runtime.detector import Detector, naming
-from hullspot.runtime.sources.folders import IMAGE_SUFFIXES, list_sources
+from hullspot.runtime.sources.folders import list_sources
 from hullspot.runtime.sources.frame import ArrayRaster, Raster, read_all
-from hullspot.runtime.video.sources import is_video
+from hullspot.runtime.video.anything import split_videos
 
 PUBLISHED = (
     "The context paper reports 0.11 s an image on an RTX 3090, and the relation paper 27.8 FPS on a GTX 1080 Ti."
 )
-_WARM_UP = SETTLED_AFTER + 4, 5.0  # runs, and seconds at most
+_WARM_UP = ALONE_AFTER + SETTLED_AFTER + 4, 10.0  # runs, and seconds at most
 _TIMED = 500, 10.0
 _VIDEO_FRAMES = 30
 _PERCENTILES = (50, 95, 99)
@@ -90,12 +91,10 @@ def _readers(detector: Detector, source: str | None) -> tuple[str, Readers]:
     """What is timed, and a way to read each image. The frames of a video are decoded beforehand."""
     if source is None:
         return "a rendered 640 x 640 frame", [partial(ArrayRaster, Harbour(0).pixels)]
-    first, *_ = names = list_sources([source], videos=True)
-    if not is_video(first, IMAGE_SUFFIXES):
-        return source, [
-            lambda name=name: detector.open(name).raster for name in names if not is_video(name, IMAGE_SUFFIXES)
-        ]
-    with closing(detector.stream(first, track=False)) as results:
+    images, videos = split_videos(list_sources([source], videos=True))
+    if images:
+        return without_secrets(source), [partial(lambda name: detector.open(name).raster, name) for name in images]
+    with closing(detector.stream(videos[0], track=False)) as results:
         frames = [(frame.source, read_all(frame.raster)) for frame, _ in itertools.islice(results, _VIDEO_FRAMES)]
     if not frames:
         raise HullspotError("the video gave no frame to time.")

@@ -98,7 +98,7 @@ def _tile_size(tile: int | tuple[int, int] | str) -> tuple[int, int]:
 def _output_files(source: Path, target: Path) -> tuple[Path, ...]:
     if not is_engine(target) and target.suffix != ".onnx":
         raise HullspotError(f"the output of `export` must end with .engine or .onnx, and {target} does not.")
-    files = (target, sidecar_of(target)) if is_engine(target) else (target,)
+    files = (target, sidecar_of(target), verifier_of(target)) if is_engine(target) else (target,)
     refuse_overwriting(files, [source])
     for path in files:
         check_writable(path)

@@ -83,9 +83,9 @@ def teach(
     start = Checkpoint.load(base_path)
     earlier = start.info.names if start.memory else ()
     backgrounds = list_backgrounds(_paths(background), folder, labelled, earlier, class_field)
-    further = list_unlabelled(_paths(unlabelled), folder, labelled, class_field)
     if shots is not None:
         labelled = with_shots(labelled, shots, seed, exhaustive)
+    further = list_unlabelled(_paths(unlabelled), folder, [*labelled.images, *backgrounds], class_field)
     labelled, others, seen = for_teaching(labelled, backgrounds + further, start.info, bool(start.memory), bands, gsd)
     start = replace(start, info=seen)
     syllabus = plan(start, base_path, labelled, others[: len(backgrounds)])

@@ -14,7 +14,7 @@ from hullspot.runtime.backends.quiet import import_openvino
 # A graph compiled for one shape is a tenth faster, but compiling takes as long as this many frames.
 SETTLED_AFTER = 24
 _ELEMENTWISE = ("Add", "Convert", "FakeQuantize", "Multiply", "Relu", "Subtract")
-_ALONE_AFTER = 16  # calls in a row that met no other
+ALONE_AFTER = 16  # calls in a row that met no other
 _CROWDED_AFTER = 12  # calls that met another
 # Two calls at once, each on half of the cores, do a quarter more than one on all of them.
 _SIDE_BY_SIDE = {"NUM_STREAMS": "2"}
@@ -38,16 +38,18 @@ class OpenVinoBackend:
         device = [self._core.get_property("CPU", name) for name in ("FULL_DEVICE_NAME", "OPTIMIZATION_CAPABILITIES")]
         self._identity = hashlib.sha256(graph).hexdigest(), import_openvino().__version__, device, _REVISION
         self._last: Use = ((), False)
-        self._compiled = {self._last: self._compile(self._last)}
-        self._repeats, self._running, self._calls_alone, self._meetings = 0, 0, _ALONE_AFTER, 0
+        self._compiled: dict[Use, Compiled] = {self._last: self._compile(self._last)}
+        # Fixing only the batch gains nothing, and makes the second graph of a `--precise` model slower.
+        self._settles = self._compiled[self._last][0].input(0).get_partial_shape()[1].is_dynamic
+        self._repeats, self._running, self._calls_alone, self._meetings = 0, 0, ALONE_AFTER, 0
         self._lock = threading.Lock()
 
     def run(self, batch: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         with self._lock:
             self._calls_alone = 0 if self._running else self._calls_alone + 1
             self._meetings += self._running
-            crowded = self._calls_alone < _ALONE_AFTER and self._meetings >= _CROWDED_AFTER
-            graph, idle = self._compiled_for((batch.shape, crowded))
+            crowded = self._calls_alone < ALONE_AFTER and self._meetings >= _CROWDED_AFTER
+            graph, idle = self._compiled_for((batch.shape if self._settles else (), crowded))
             request = idle.pop() if idle else graph.create_infer_request()
             self._running += 1
         try:
@@ -63,7 +65,7 @@ class OpenVinoBackend:
         self._last, (shape, crowded) = use, use
         if use not in self._compiled and self._repeats < SETTLED_AFTER:
             use = (), crowded
-        elif use not in self._compiled:
+        elif use not in self._compiled and shape:
             self._compiled = {other: kept for other, kept in self._compiled.items() if other[0] in ((), shape)}
         if use not in self._compiled:
             self._compiled[use] = self._compile(use)
@@ -78,7 +80,8 @@ class OpenVinoBackend:
         if use[0]:
             model.reshape(list(use[0]))
         compiled = self._core.compile_model(model, "CPU", options)
-        compiled_cache.keep(key, compiled.export_model().getvalue())
+        with suppress(RuntimeError):
+            compiled_cache.keep(key, compiled.export_model().getvalue())
         return compiled, []
 
 

@@ -54,10 +54,10 @@ def blend(pixels: np.ndarray, cutout: Cutout, matrix: np.ndarray) -> None:
 
 def paste(
     crop: Crop, cutout: Cutout, zooms: tuple[float, float], rng: np.random.Generator, home: Habitat | None = None
-) -> bool:
+) -> None:
     """Paste the cutout, turned, zoomed and recoloured, where it covers no object. Sometimes a row of them.
 
-    With a `home`, it goes only on ground like that. Returns whether it found a place.
+    With a `home`, it goes only on ground like that.
     """
     side, size = len(crop.pixels), np.array(cutout.alpha.shape[::-1])
     zoom = min(log_uniform(rng, *zooms), side / size.max())
@@ -72,13 +72,12 @@ def paste(
         if _paste_at(crop, _settled(cutout, home, here, rng) if home and here else cutout, matrix, rng, not home):
             break
     else:
-        return False
+        return
     if len(cutout.objects) and rng.random() < 0.2:
         corners = cutout.objects.moved(matrix).corners[0]
         abreast = (corners[2] - corners[1]) * rng.uniform(1.08, 1.5)
         for place in range(1, rng.integers(2, 4)):
             _paste_at(crop, cutout, matrix + np.column_stack([np.zeros((2, 2)), place * abreast]), rng)
-    return True
 
 
 def _settled(cutout: Cutout, home: Habitat, here: Habitat, rng: np.random.Generator) -> Cutout:

@@ -105,7 +105,7 @@ class Port:
             along = (end - start) / np.linalg.norm(end - start)
             out, spot = np.array([along[1], -along[0]]), start + (end - start) * rng.random()
             if self._crowded and length < 34 and rng.random() < 0.4:
-                first, heading, count = spot + out * (length / 2 + 1), out, rng.integers(3, 10)
+                first, heading, count = spot + out * (length / 2 + 1), out, int(rng.integers(3, 10))
                 breadth = length / rng.uniform(2.6, 3.6)
             else:
                 breadth = length / rng.uniform(3.5, 7.5)
@@ -117,7 +117,7 @@ class Port:
         rng, length = self._rng, log_uniform(self._rng, *self._lengths_px)
         centre, angle, count = self._somewhere(), rng.uniform(0, 2 * np.pi), rng.choice([1, 1, 1, 1, 1, 1, 2, 3])
         heading, breadth = np.array([np.cos(angle), np.sin(angle)]), length / rng.uniform(3.2, 8)
-        if self._raft(centre, heading, (length, breadth), count) and count == 1 and rng.random() < 0.3:
+        if self._raft(centre, heading, (length, breadth), int(count)) and count == 1 and rng.random() < 0.3:
             self._wake(centre - heading * length / 2, -heading * length * rng.uniform(0.8, 4), breadth)
 
     def _raft(self, centre: np.ndarray, heading: np.ndarray, sides: tuple[float, float], count: int) -> bool:

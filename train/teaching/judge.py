@@ -68,7 +68,7 @@ class Judge:
         unlike = (features @ self.weights()).sum(1).numpy() < np.where(
             suspects, (self.like + self.unlike) / 2, self.unlike
         )
-        self.negatives = torch.cat([self.negatives, features[unlike]])
+        self.negatives = torch.cat([self.negatives, features[torch.from_numpy(unlike)]])
         return (features @ self.weights()).numpy()
 
     def weights(self) -> Tensor:

@@ -4,27 +4,29 @@ import numpy as np
 from torch import Tensor, nn
 from torch.nn import functional
 
+from hullspot.core.sampling import spread_out
+from hullspot.runtime.close_ups import close_ups
 from hullspot.train.model.detector import EdgeDetector
 from hullspot.train.teacher import Teacher
 from hullspot.train.teaching.judge import Judge, ridge
-from hullspot.train.teaching.lesson import Lesson
+from hullspot.train.teaching.lesson import Lesson, all_examples
 from hullspot.train.teaching.mining import false_alarms
 
-_SEARCHED_PX, _ALARMS = 40_000_000, 300
+_SEARCHED_PX, _ALARMS, _SAMPLE = 40_000_000, 300, 8
 _EVEN, _SHARPNESS = 0.55, 6.0  # the likeness at which an object is as likely as not, and the slope there
 _KIND_SHARPNESS = 6.0
 
 
 class Verifier(nn.Module):
-    def __init__(self, teacher: Teacher, presence: Tensor, mean: Tensor, kinds: Tensor) -> None:
+    def __init__(self, teacher: Teacher, presence: Tensor, mean: Tensor, kinds: Tensor, sample: np.ndarray) -> None:
+        """`sample` holds close-ups of examples, on which the export is checked."""
         super().__init__()
+        self.sample = sample
         self._teacher, self._presence, self._mean, self._kinds = teacher.on_cpu(), presence, mean, kinds
 
-    def forward(self, close_ups: Tensor) -> tuple[Tensor, Tensor]:
-        return self.read(self._teacher.summarise(close_ups))
-
-    def read(self, features: Tensor) -> tuple[Tensor, Tensor]:
+    def forward(self, views: Tensor) -> tuple[Tensor, Tensor]:
         """The chance that each is any of the classes [N, 1], and then which [N, classes]."""
+        features = self._teacher.summarise(views)
         presence = (_SHARPNESS * (features @ self._presence - _EVEN)).sigmoid()
         return presence, (_KIND_SHARPNESS * (features - self._mean) @ self._kinds).softmax(1)
 
@@ -35,4 +37,6 @@ def fit_verifier(model: EdgeDetector, lesson: Lesson, judge: Judge, rng: np.rand
     features, class_ids = judge.shots.flatten(0, 1), judge.shot_classes.repeat_interleave(judge.shots.shape[1])
     targets, mean = functional.one_hot(class_ids, judge.classes).float(), features.mean(0)
     kinds = ridge(features - mean, targets - targets.mean(0))
-    return Verifier(judge.teacher, judge.weights().sum(1, keepdim=True), mean, kinds)
+    some = spread_out(all_examples(lesson.scenes), _SAMPLE)
+    sample = np.concatenate([close_ups(scene.pixels, scene.objects.corners[[index]]) for scene, index in some])
+    return Verifier(judge.teacher, judge.weights().sum(1, keepdim=True), mean, kinds, sample)
