@@ -21,6 +21,7 @@ import onnx
 import hullspot
 from benches.figures import record, recorded
 from benches.running import run_hullspot
+from hullspot.core.files import write_whole
 from hullspot.export.pairs import without_pairs
 from hullspot.labels.reading import read_labels
 from hullspot.runtime.model_file import model_bytes, read_model
@@ -62,7 +63,7 @@ def measure(row: Row, draw: int, split: str, data: Path, model: Path) -> dict[st
     """For each form of the model. Only the first draw is also scored in float."""
     tasks = data / "tasks" / row.task
     options = [tasks / option if option.endswith(".json") else option for option in row.options]
-    shots = tasks / f"{row.shots.format(draw=draw)}.json"
+    shots = without_specks(tasks / f"{row.shots.format(draw=draw)}.json", model.with_suffix(".shots.json"))
     teaching = run_hullspot("teach", shots, "--images", data, *options, "--seed", draw, "-o", model)
     print(teaching.stdout, file=sys.stderr)
     file, forms = read_model(model), forms_of(row, model)
@@ -74,6 +75,14 @@ def measure(row: Row, draw: int, split: str, data: Path, model: Path) -> dict[st
         forms["float"] = float_model
     scores = {form: score(path, tasks / f"{split}.json", data, row.oriented) for form, path in forms.items()}
     return scores | {"teaching": {"seconds": teaching.seconds, "mb": teaching.peak_mb}}
+
+
+def without_specks(labels: Path, copy: Path) -> Path:
+    """`optical/train` has boxes under 2 px long, which `teach` refuses."""
+    document = json.loads(labels.read_text())
+    document["annotations"] = [one for one in document["annotations"] if max(one["bbox"][2:]) >= 2]
+    write_whole(copy, json.dumps(document).encode())
+    return copy
 
 
 def forms_of(row: Row, model: Path) -> dict[str, Path]:
