@@ -11,16 +11,17 @@ from hullspot.train.losses import quality_focal
 from hullspot.train.model.detector import EdgeDetector
 from hullspot.train.model.head import OrientedHead
 from hullspot.train.model.neck import STRIDE
-from hullspot.train.teaching.sampler import TeachingSampler
+from hullspot.train.teaching.sampler import CROWD, TeachingSampler
 
 _BATCHES = 28
+_ROBUST_ROUNDS, _USUAL_MISS = 5, 0.25
 _CORRECTION_WEIGHT = 16.0  # of a cell in a box labelled `background`
 _CLASS_PULL, _HELD_PULL, _BOX_PULL = 2e-2, 1.0, 0.02  # towards the weights that the fit starts from
 Cells = tuple[Tensor, Tensor, Tensor]  # the features, the targets and the weight of each
 
 
-def fit_head(model: EdgeDetector, sampler: TeachingSampler, held: list[int]) -> None:
-    """The `held` classes keep their boxes, and their vectors move little."""
+def fit_head(model: EdgeDetector, sampler: TeachingSampler, held: list[int], final: bool) -> None:
+    """The `held` classes keep their boxes, and their vectors move little. A `final` fit has no tuning to mend it."""
     class_cells, box_cells = [], []
     with torch.no_grad():
         for _ in range(_BATCHES):
@@ -33,7 +34,7 @@ def fit_head(model: EdgeDetector, sampler: TeachingSampler, held: list[int]) -> 
             features = model.features(batch.pixels)[0].permute(0, 2, 3, 1)[batch.known & (batch.heat == 0)]
             weights = torch.full_like(features[:, 0], _CORRECTION_WEIGHT)
             class_cells.append((features, features.new_zeros(len(features), len(model.vectors)), weights))
-        _fit_boxes(model.head, *_joined(box_cells))
+        _fit_boxes(model.head, *_joined(box_cells), _ROBUST_ROUNDS if final else 1)
     _fit_vectors(model, held, *_joined(class_cells))
 
 
@@ -52,22 +53,29 @@ def _class_cells(features: Tensor, batch: Batch, classes: int) -> Cells:
 
 
 def _box_cells(features: Tensor, batch: Batch, head: OrientedHead, held: list[int]) -> Cells:
-    """The targets are the corrections that the head's raw outputs need. Every object weighs the same."""
+    """The targets are the corrections that the head's raw outputs need. Each object weighs one, and so does a crowd."""
     central = batch.heat > 0.3
     owners, heat = batch.owners[central], batch.heat[central]
     errors = batch.code[owners] - head.box_code(features).permute(0, 2, 3, 1)[central]
     errors[:, :2] /= STRIDE
     errors[torch.isin(batch.class_ids[owners], owners.new_tensor(held))] = 0
     weights = heat / heat.new_zeros(len(batch.code)).index_add(0, owners, heat)[owners]
+    counts = batch.images.bincount()[batch.images[owners]]
+    weights /= torch.where(counts > CROWD, counts, 1)
     return features.permute(0, 2, 3, 1)[central], errors, weights
 
 
-def _fit_boxes(head: OrientedHead, features: Tensor, errors: Tensor, weights: Tensor) -> None:
-    """Ridge regression: it teaches how far these classes reach, such as to an aeroplane's wing tips."""
+def _fit_boxes(head: OrientedHead, features: Tensor, errors: Tensor, weights: Tensor, rounds: int) -> None:
+    """Ridge regression: it teaches how far these classes reach, such as to an aeroplane's wing tips.
+
+    Each further round gives less weight to the cells that miss their object altogether, which would spoil every box.
+    """
     features = functional.pad(features, (0, 1), value=1)
-    weighted = features.T * weights / weights.sum().clamp(min=1)
-    pull = _BOX_PULL * torch.eye(features.shape[1], device=features.device)
-    change = torch.linalg.solve(weighted @ features + pull, weighted @ errors)
+    pull, trusted = _BOX_PULL * torch.eye(features.shape[1], device=features.device), weights
+    for _ in range(rounds):
+        weighted = features.T * trusted / trusted.sum().clamp(min=1)
+        change = torch.linalg.solve(weighted @ features + pull, weighted @ errors)
+        trusted = weights / (1 + (errors - features @ change)[:, :5].square().mean(1) / _USUAL_MISS**2)
     assert head.boxes.bias is not None
     head.boxes.weight += change[:-1].T[..., None, None]
     head.boxes.bias += change[-1]

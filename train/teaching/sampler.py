@@ -19,6 +19,7 @@ _SHOT_SHARE = 0.35  # of the examples are shots, however many have been mined
 _CORRECTION_SHARE = 0.04, 0.25  # of the backdrops: for each box labelled `background`, and for all of them
 _STRAYS = 0.3  # of the pasted examples go on any ground, and the rest only on ground like their own
 _LEAST_SOURCE_PX = 7
+CROWD = 12  # labelled objects in one place
 _BATCH_PX = 16 * 160 * 160
 _NEAR_ZOOMS, _FAR_ZOOMS = (0.7, 1.4), (0.3, 2.2)
 Place = tuple[Scene, np.ndarray]  # an upright box in a scene
@@ -33,7 +34,7 @@ class TeachingSampler:
         by_class = defaultdict(list)
         for scene, index in examples:
             by_class[int(scene.objects.class_ids[index])].append((scene, index))
-        self._by_class = list(by_class.values())
+        self._by_class = [_without_crowding(own) for own in by_class.values()]
         self._shots = [[(scene, i) for scene, i in own if scene.objects.drawn[i]] for own in self._by_class]
         some = (spread_out(own, 50) for own in self._shots)
         long_px = max(np.percentile([scene.objects[[index]].lengths[0] for scene, index in own], 75) for own in some)
@@ -102,3 +103,12 @@ class TeachingSampler:
     def _blank(self, scene: Scene, shape: Objects) -> Cutout:
         cutout = self._cutout(Scene(scene.pixels, shape), 0)
         return Cutout(cutout.pixels, cutout.alpha, Objects.concatenate([]))
+
+
+def _without_crowding(examples: Sequence[tuple[Scene, int]]) -> list[tuple[Scene, int]]:
+    """Of a scene's labelled objects only a few, or one marina would outnumber every other ship."""
+    drawn = defaultdict(list)
+    for scene, index in examples:
+        drawn[scene] += [index] * int(scene.objects.drawn[index])
+    kept = {scene: set(spread_out(own, CROWD)) for scene, own in drawn.items()}
+    return [(scene, index) for scene, index in examples if index in kept[scene] or not scene.objects.drawn[index]]

@@ -82,7 +82,7 @@ def teach_model(base: Checkpoint, syllabus: Syllabus, settings: TeachSettings) -
     kept = 0.0 if syllabus.earlier else tuning.share_to_keep(model, prototypes)
     model.know(torch.cat([model.vectors[: syllabus.earlier], model.support(prototypes[syllabus.earlier :])]))
     lesson = survey(model, lesson, prototypes)
-    fit_head(model, TeachingSampler(lesson, rng), syllabus.held if syllabus.labels.classes else [])
+    fit_head(model, TeachingSampler(lesson, rng), syllabus.held if syllabus.labels.classes else [], settings.quick)
     tiles = _calibration_tiles(lesson, rng)
     if teacher:
         judge = Judge(teacher, lesson, rng)
