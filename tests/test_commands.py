@@ -90,7 +90,7 @@ def watched(tmp_path):
     def run(*arguments, **more):
         command = [sys.executable, *map(str, arguments)]
         result = subprocess.run(command, capture_output=True, text=True, cwd=tmp_path, env=env | more)
-        return result, [path for path in home.rglob("*") if path.is_file()]
+        return result, [path for path in home.rglob("*") if path.is_file() and path.suffix != ".compiled"]
 
     return run
 

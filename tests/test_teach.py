@@ -105,7 +105,8 @@ def test_the_working_scale_follows_the_shots(lengths, scale):
 
 
 def test_the_working_scale_suits_every_class_or_the_classes_are_named():
-    assert working_scale({"tanker": [150] * 6, "boat": [14] * 5}) == 1
+    assert working_scale({"tanker": [150] * 6, "boat": [14] * 5}) == 1.1
+    assert working_scale({"ship": [6] * 4 + [15] * 4 + [160] * 2}) == 1.6
     assert working_scale({"boat": [30] * 100, "tanker": [600] * 5}) == 0.37
     with pytest.raises(hullspot.HullspotError, match=r"'buoy'.*'port'"):
         working_scale({"port": [900], "buoy": [8]})

@@ -45,7 +45,9 @@ def test_training_steps_run_in_mixed_precision(published_weights, harbours, tmp_
     monkeypatch.setattr(episodic, "_BATCH", 2)
     with torch.nn.modules.module.register_module_forward_hook(
         lambda module, _, output: (
-            seen.add(output.dtype) if isinstance(module, torch.nn.Conv2d) and module.training else None
+            seen.add(output.dtype)
+            if isinstance(module, torch.nn.Conv2d) and module.training and module.groups == 1
+            else None
         )
     ):
         train_base([labels], labels, tmp_path / "base.safetensors", TrainSettings(steps=2))

@@ -84,7 +84,7 @@ class Stepper:
             ]
             for kind in (True, False)
         )
-        adam = torch.optim.Adam(others, betas=(0.9, 0.99), weight_decay=method.weight_decay, fused=True)
+        adam = torch.optim.Adam(others, betas=(0.9, 0.99), weight_decay=method.weight_decay, foreach=True)
         muon = Muon(matrices, self._half == torch.bfloat16)
         self._optimisers = [muon, adam] if any(group["params"] for group in matrices) else [adam]
         self._scaler = torch.amp.GradScaler(device.type, enabled=self._half == torch.float16)
