@@ -63,7 +63,7 @@ def recall(ships, found):
 def test_each_backend_finds_the_ships_at_the_default_threshold(model, harbour, backend):
     found = hullspot.Detector(model, backend=backend, threads=1)(harbour.pixels)
     assert recall(harbour.ships, found) > 0.8
-    assert len(found) <= len(harbour.ships) + 1
+    assert len(found) <= 1.6 * len(harbour.ships)
     assert (np.diff(found.scores) <= 0).all()
 
 

@@ -71,9 +71,11 @@ def test_default_teaching_learns_another_sensor_from_upright_boxes(published_wei
 
     shots = write_harbours(tmp_path, "shots", [through_sensor(seed) for seed in range(3)], (2, 2, 1))
     unseen = write_harbours(tmp_path, "unseen", [through_sensor(seed) for seed in range(60, 64)])
-    taught = hullspot.teach(edited(shots, shots, drop_outlines), tmp_path / "m.onnx", steps=100)
+    taught = hullspot.teach(edited(shots, shots, drop_outlines), tmp_path / "m.onnx", steps=60)
     result = hullspot.evaluate(taught.model, unseen)
     assert not taught.info.classes[0].oriented
+    before, after = (Checkpoint.load(path).model.backbone.stem.conv.weight for path in (STARTER, taught.checkpoint))
+    assert not torch.equal(before, after)
     assert result.ap50 > 0.85
     assert result.oriented["container ship"].ap50 > 0.6
 

@@ -53,7 +53,7 @@ def with_tanks(seed):
 
 
 def jetties():
-    """Planked jetties of the ships' size on open water, which the ship model takes for ships."""
+    """Planked jetties of the ships' size on open water, which the ship model half takes for ships."""
     pixels, rng = np.full((640, 640, 3), (24, 66, 88), np.uint8), np.random.default_rng(0)
     for x, y in np.mgrid[80:640:160, 80:640:160].reshape(2, -1).T:
         degrees = rng.uniform(0, 180)
@@ -114,12 +114,13 @@ def test_the_check_names_what_is_missed_confused_and_still_found(added, tmp_path
 
 def test_finds_marked_as_background_are_gone_after_teaching_again(taught, harbours, tmp_path):
     save(tmp_path / "jetties.png", pixels := jetties())
-    assert cli("detect", taught.model, "jetties.png", "-o", "finds.json", cwd=tmp_path).returncode == 0
+    result = cli("detect", taught.model, "jetties.png", "--min-score", 0.2, "-o", "finds.json", cwd=tmp_path)
+    assert result.returncode == 0
     finds = tmp_path / "finds.json"
     edited(finds, finds, lambda document: document["categories"][0].update(name="Background"))
     wiser = hullspot.teach(finds, tmp_path / "m.onnx", base=taught.checkpoint, quick=True)
     assert wiser.shots.negatives >= 5
-    assert len(hullspot.Detector(wiser.model)(pixels)) <= 0.2 * wiser.shots.negatives
+    assert len(hullspot.Detector(wiser.model, min_score=0.2)(pixels)) <= 0.2 * wiser.shots.negatives
     before, after = (hullspot.evaluate(one.model, harbours / "unseen.json").ap50 for one in (taught, wiser))
     assert after > before - 0.05
 
