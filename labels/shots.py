@@ -18,9 +18,7 @@ from hullspot.runtime.tiling import Window
 _MOST_SHOTS = 100  # are checked
 _CONTEXT_PX = 128  # of the network, on each side of a shot
 _LARGEST_PX = 1024  # of a larger box, the middle is checked
-_THRESHOLDS = (0.15, 0.65)
-_WARY_THRESHOLD = 0.55  # at most, for a model that was shown background: it raises fewer false alarms
-_QUICK_THRESHOLD = 0.5  # at most, for a model that was not tuned: it is less sure of new objects
+_LEAST_THRESHOLD = 0.15
 _MOST_NAMED = 10
 
 
@@ -47,18 +45,9 @@ def _listed(heading: str, entries: tuple[str, ...]) -> list[str]:
     return [f"  {heading}: {entry}" for entry in (*entries[:_MOST_NAMED], *more)]
 
 
-def check_shots(
-    backend: Backend,
-    info: ModelInfo,
-    labels: Labels,
-    backgrounds: bool = False,
-    quick: bool = False,
-    verifier: Backend | None = None,
-) -> ShotCheck:
-    """`backgrounds` says that the model was also taught from background images, and `quick` that it was not tuned."""
-    highest = _WARY_THRESHOLD if backgrounds or labels.negatives() else _THRESHOLDS[1]
-    highest = _QUICK_THRESHOLD if quick else highest
-    detect = Pipeline(backend, info, DetectSettings(min_score=_THRESHOLDS[0]), verifier=verifier)
+def check_shots(backend: Backend, info: ModelInfo, labels: Labels, verifier: Backend | None = None) -> ShotCheck:
+    """The thresholds in `info` are the highest that the classes may get."""
+    detect = Pipeline(backend, info, DetectSettings(min_score=_LEAST_THRESHOLD), verifier=verifier)
     numbers = {class_key(name): class_id for class_id, name in enumerate(info.names)}
     shots, negatives = [], []  # where each is, its class, and the best score of every class on it
     for image, boxes in _sample(labels).items():
@@ -70,8 +59,8 @@ def check_shots(
             else:
                 shots.append((image.describe(box), numbers[class_key(box.name)], scores))
     thresholds = [
-        _threshold(np.array([scores[own] for _, own, scores in shots if own == class_id]), highest)
-        for class_id in range(len(numbers))
+        _threshold(np.array([scores[own] for _, own, scores in shots if own == class_id]), taught.threshold)
+        for class_id, taught in enumerate(info.classes)
     ]
 
     def taken_for(scores: np.ndarray) -> str:
@@ -92,10 +81,10 @@ def check_shots(
 def _threshold(shot_scores: np.ndarray, highest: float) -> float:
     """Somewhat under the typical shot's score, and lower still if that takes in a weak shot."""
     if not len(shot_scores := shot_scores[shot_scores > 0]):  # No threshold brings back a shot that has no find.
-        return _THRESHOLDS[0]
+        return _LEAST_THRESHOLD
     usual = min(0.8 * np.median(shot_scores), highest)
     weakest = shot_scores[shot_scores >= 0.8 * usual].min()
-    return round(float(max(min(usual, weakest - 0.03), _THRESHOLDS[0])), 2)
+    return round(float(max(min(usual, weakest - 0.03), _LEAST_THRESHOLD)), 2)
 
 
 def _sample(labels: Labels) -> dict[LabelledImage, list[Label]]:

@@ -18,7 +18,8 @@ from tests.scene_files import harbour, ring, write_area, write_scene
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md")), ROOT / "train/starter/MODEL_CARD.md"]
 # These need a stream, a cluster, a GPU, a public data set or a label format that other tests cover, or never end.
-ONLY_PARSED = r"://|\.engine|^train |--watch|--cluster|\.zip|--precise|--unlabelled|^teach (?!(shots\.json|finds\.labelme) .*ships)"
+ONLY_PARSED = r"://|\.engine|^train |--watch|--cluster|\.zip|--precise|--unlabelled"
+ONLY_PARSED += r"|^teach (?!(shots\.json|finds\.labelme) .*ships)"
 
 
 def commands():

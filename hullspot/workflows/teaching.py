@@ -91,15 +91,10 @@ def teach(
     syllabus = plan(start, base_path, labelled, others[: len(backgrounds)])
     learnt = teach_model(start, replace(syllabus, unlabelled=tuple(others[len(backgrounds) :])), settings)
     taught, deployed = learnt.checkpoint, deploy(learnt.checkpoint.model, learnt.tiles, learnt.verifier)
-    verifier = open_backend(choose_backend("auto"), deployed.verifier) if precise else None
-    check = check_shots(
-        open_backend(choose_backend("auto"), deployed.int8.model.SerializeToString()),
-        taught.info,
-        syllabus.shots,
-        bool(syllabus.backgrounds),
-        quick,
-        verifier,
-    )
+    backend = choose_backend("auto")
+    first, second = deployed.int8.model.SerializeToString(), deployed.verifier
+    verifier = open_backend(backend, second) if second else None
+    check = check_shots(open_backend(backend, first), taught.info, syllabus.shots, verifier)
     info = replace(taught.info, classes=check.classes, precision=deployed.precision, precise=precise)
     memory = remember(syllabus.shots, syllabus.backgrounds, info.scale)
     checkpoint = Checkpoint(taught.model, replace(info, precision="fp32", precise=False), memory)

@@ -40,6 +40,11 @@ class EdgeDetector(nn.Module):
         features, code = self.query(pixels)
         return self.head.class_logits(features, self.vectors).float().sigmoid(), code
 
+    @torch.no_grad()
+    def scores_of(self, features: Tensor) -> Tensor:
+        """[N, channels] -> [N, classes]"""
+        return self.head.class_logits(features[..., None, None], self.vectors).sigmoid().flatten(1)
+
     def know(self, vectors: Tensor) -> None:
         """Replace the known classes."""
         self.vectors = nn.Parameter(vectors.detach().clone())

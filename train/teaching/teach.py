@@ -4,8 +4,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from hullspot.core.errors import HullspotError
+from hullspot.core.metadata import ModelInfo
 from hullspot.core.sampling import exactly, pick
 from hullspot.runtime.pipeline import DetectSettings, Pipeline
 from hullspot.train.checkpoint import STARTER, Checkpoint
@@ -29,6 +31,7 @@ from hullspot.train.torch_backend import TorchBackend
 
 _SHOT_TILES, _OTHER_TILES, _TILE_PX = 24, 8, 224
 _SPARED_SCORE = 0.15
+_HIGHEST, _LEAST_SHARE = 0.5, 0.4
 
 
 @dataclass(frozen=True)
@@ -74,7 +77,8 @@ def teach_model(base: Checkpoint, syllabus: Syllabus, settings: TeachSettings) -
     if isinstance(model, PaperDetector):
         lesson = _surveyed_by_starter(lesson, rng)
         teach_paper(model, lesson, syllabus, settings.quick, settings.steps, rng)
-        return Learnt(Checkpoint(model.eval(), syllabus.info), _calibration_tiles(lesson, rng), None)
+        info = _with_highest_thresholds(syllabus.info, torch.eye(len(syllabus.info.classes)))
+        return Learnt(Checkpoint(model.eval(), info), _calibration_tiles(lesson, rng), None)
     model.to(best_device(), memory_format=torch.channels_last)  # type: ignore[call-overload]
     elder = Elder(model, syllabus.held) if teacher and syllabus.held else None
     lesson = replace(lesson, scenes=with_shapes(model, lesson.scenes, lesson.info.scale))
@@ -84,11 +88,12 @@ def teach_model(base: Checkpoint, syllabus: Syllabus, settings: TeachSettings) -
     lesson = survey(model, lesson, prototypes)
     fit_head(model, TeachingSampler(lesson, rng), syllabus.held if syllabus.labels.classes else [], settings.quick)
     tiles = _calibration_tiles(lesson, rng)
+    info = _with_highest_thresholds(syllabus.info, model.scores_of(prototypes))
     if teacher:
         judge = Judge(teacher, lesson, rng)
         mined = tuning.tune(model, lesson, judge, elder, settings.steps or tuning.STEPS, kept, rng)
         verifier = fit_verifier(model, mined, judge, rng) if settings.precise else None
-    return Learnt(Checkpoint(model.eval(), syllabus.info), tiles, verifier)
+    return Learnt(Checkpoint(model.eval(), info), tiles, verifier)
 
 
 def _surveyed_by_starter(lesson: Lesson, rng: np.random.Generator) -> Lesson:
@@ -97,6 +102,14 @@ def _surveyed_by_starter(lesson: Lesson, rng: np.random.Generator) -> Lesson:
     assert isinstance(starter, EdgeDetector)
     lesson = replace(lesson, scenes=with_shapes(starter, lesson.scenes, lesson.info.scale))
     return survey(starter, lesson, encode_shots(starter, lesson, rng))
+
+
+def _with_highest_thresholds(info: ModelInfo, scores: Tensor) -> ModelInfo:
+    """`scores` [classes, classes] are of each class's typical shot. A new object shares its score among classes that
+    are alike, though a tuned model's own shots do not show that, so their thresholds are lower."""
+    shares = (scores.diagonal() / scores.sum(1)).nan_to_num(1).clamp(min=_LEAST_SHARE).tolist()
+    classes = (replace(one, threshold=_HIGHEST * share) for one, share in zip(info.classes, shares, strict=True))
+    return replace(info, classes=tuple(classes))
 
 
 def _calibration_tiles(lesson: Lesson, rng: np.random.Generator) -> np.ndarray:

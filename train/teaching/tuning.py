@@ -26,15 +26,13 @@ _NORM_BATCHES = 24
 _BACKBONE_RATE, _RATE, _CLASS_RATE = 6e-4, 2e-3, 3e-3
 
 
-@torch.no_grad()
 def share_to_keep(base: EdgeDetector, prototypes: Tensor) -> float:
     """How far the tuned weights go back towards the base's (Wortsman et al., 2022).
 
     If it already takes every class for one of its own, it knows ground and looks that the shots do not show, and
     tuning would wear that away. A class that is new to it needs all of the tuning.
     """
-    scores = base.head.class_logits(prototypes[..., None, None], base.vectors).sigmoid().flatten(1).amax(1)
-    return float(np.interp(scores.min().item(), _FAMILIAR, (0, _KEPT)))
+    return float(np.interp(base.scores_of(prototypes).amax(1).min().item(), _FAMILIAR, (0, _KEPT)))
 
 
 def tune(
