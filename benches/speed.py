@@ -60,8 +60,8 @@ class Bench:
             path.write_bytes(deploy(starter.model, tiles).graph(replace(starter.info, classes=named, scale=1.0)))
         return path
 
-    def detecting(self, frame: np.ndarray, classes: int = 1, backend: str = "auto") -> partial:
-        return partial(hullspot.Detector(self.model(classes), backend=backend, threads=THREADS), frame)
+    def detecting(self, frame: np.ndarray, classes: int = 1, **options: object) -> partial:
+        return partial(hullspot.Detector(self.model(classes), threads=THREADS, **options), frame)
 
 
 def versus(times: dict[str, list[float]], ours: str = "ours") -> dict[str, object]:
@@ -109,7 +109,7 @@ def folder(bench: Bench) -> dict[str, object]:
             "save=False",
         ]
         contenders[f"{name}, openvino int8"] = partial(subprocess.run, command, env=quiet, cwd=bench.work, check=True)
-    return versus(race(contenders, rounds=3, calls=1, warm_up=0))
+    return versus(race(contenders, rounds=2, calls=1, warm_up=0))
 
 
 def context(bench: Bench) -> dict[str, object]:
@@ -142,7 +142,7 @@ def boats(bench: Bench) -> dict[str, object]:
     full, empty = (
         np.tile(cv2.resize(cell, (_BOAT_PITCH_PX,) * 2), (_BOATS_ACROSS, _BOATS_ACROSS, 1)) for cell in cells
     )
-    contenders = {"ours": bench.detecting(full), "empty sea": bench.detecting(empty)}
+    contenders = {name: bench.detecting(frame, min_score=0.2) for name, frame in (("ours", full), ("empty sea", empty))}
     return versus(race(contenders, 5)) | {"finds": [len(run()) for run in contenders.values()]}
 
 
