@@ -49,7 +49,6 @@ ROWS = {
     # The first graph of a --precise model is what default teaching makes, so one run gives both figures.
     **{name: replace(row, options=(*row.options, "--precise")) for name, row in _TASKS.items()},
     **{f"{name}-quick": replace(row, options=(*row.options, "--quick")) for name, row in _TASKS.items()},
-    "sentinel2-10-nir": replace(_TASKS["sentinel2-10"], options=("--bands", "nir,red,green")),
     "nwpu-10-alone": Row("nwpu", "shots_k10_d{draw}"),
     "nwpu-3-unlabelled": Row("nwpu", "shots_k3_d{draw}", (*_CLEAN, "--unlabelled", "base.json")),
     "nwpu-3-astray": Row("nwpu", "shots_k3_d{draw}", (*_CLEAN, "--unlabelled", "../optical/train.json")),

@@ -20,7 +20,6 @@ TITLES = {
     "nwpu-3-unlabelled": "NWPU novel, 3 shots, `--unlabelled`",
     "sar-5": "radar ships, 5 shots",
     "sentinel2-10": "Sentinel-2 ships, 10 shots",
-    "sentinel2-10-nir": "the same, `--bands nir,red,green`",
     "ship-types-5": "ship types, 5 shots, oriented",
     "starter-nwpu-base": "the starter on NWPU's base classes",
     "starter-optical": "the starter on `optical`",
