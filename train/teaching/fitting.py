@@ -34,7 +34,7 @@ def fit_head(model: EdgeDetector, sampler: TeachingSampler, held: list[int], fin
             features = model.features(batch.pixels)[0].permute(0, 2, 3, 1)[batch.known & (batch.heat == 0)]
             weights = torch.full_like(features[:, 0], _CORRECTION_WEIGHT)
             class_cells.append((features, features.new_zeros(len(features), len(model.vectors)), weights))
-        _fit_boxes(model.head, *_joined(box_cells), _ROBUST_ROUNDS if final else 1)
+        _fit_boxes(model.head, _ROBUST_ROUNDS if final else 1, *_joined(box_cells))
     _fit_vectors(model, held, *_joined(class_cells))
 
 
@@ -65,7 +65,7 @@ def _box_cells(features: Tensor, batch: Batch, head: OrientedHead, held: list[in
     return features.permute(0, 2, 3, 1)[central], errors, weights
 
 
-def _fit_boxes(head: OrientedHead, features: Tensor, errors: Tensor, weights: Tensor, rounds: int) -> None:
+def _fit_boxes(head: OrientedHead, rounds: int, features: Tensor, errors: Tensor, weights: Tensor) -> None:
     """Ridge regression: it teaches how far these classes reach, such as to an aeroplane's wing tips.
 
     Each further round gives less weight to the cells that miss their object altogether, which would spoil every box.

@@ -107,7 +107,7 @@ class TeachingSampler:
 
 def _without_crowding(examples: Sequence[tuple[Scene, int]]) -> list[tuple[Scene, int]]:
     """Of a scene's labelled objects only a few, or one marina would outnumber every other ship."""
-    drawn = defaultdict(list)
+    drawn: dict[Scene, list[int]] = defaultdict(list)
     for scene, index in examples:
         drawn[scene] += [index] * int(scene.objects.drawn[index])
     kept = {scene: set(spread_out(own, CROWD)) for scene, own in drawn.items()}
