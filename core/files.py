@@ -54,6 +54,11 @@ def check_writable(path: Path) -> None:
         raise HullspotError(f"cannot write {path}: it is a folder, or its place is not a writable folder.")
 
 
+def as_paths(names: str | os.PathLike[str] | Iterable[str | os.PathLike[str]]) -> list[Path]:
+    """From one name or several."""
+    return [Path(names)] if isinstance(names, str | os.PathLike) else [Path(name) for name in names]
+
+
 def cache_folder() -> Path:
     return Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"), "hullspot")  # noqa: PTH111 - never raises
 

@@ -59,10 +59,8 @@ def deploy(model: Model, tiles: np.ndarray, verifier: Verifier | None = None) ->
     equalise(graph, tiles)
     onnx_outputs = OnnxRuntimeBackend(graph.SerializeToString()).run(tiles)
     onnx_error = check_exact("the ONNX export", folded_outputs, onnx_outputs)
-    int8, second = (
-        quantise(graph, tiles, onnx_outputs, Tolerance()),
-        _second_graph(verifier) if verifier else b"",
-    )
+    int8 = quantise(graph, tiles, onnx_outputs, Tolerance())
+    second = _second_graph(verifier) if verifier else b""
     return Deployed(int8, fold_error, onnx_error, plan_half(graph, tiles), second)
 
 

@@ -10,6 +10,7 @@ import numpy as np
 
 from hullspot.core.detections import Detections
 from hullspot.core.errors import HullspotError, require_extra
+from hullspot.core.files import as_paths
 from hullspot.runtime.backends.opening import open_model
 from hullspot.runtime.pipeline import DetectSettings, Pipeline, UnsuitedError
 from hullspot.runtime.sources.folders import OnError
@@ -48,7 +49,7 @@ class Detector:
         within: PathName | Sequence[PathName] = (),
         exclude: PathName | Sequence[PathName] = (),
     ) -> None:
-        within, exclude, chosen = _paths(within), _paths(exclude), parse_bands(bands)
+        within, exclude, chosen = as_paths(within), as_paths(exclude), parse_bands(bands)
         settings = DetectSettings(min_score, scale, gsd_m=gsd, areas=_areas(within, exclude))
         if threads is not None and not 1 <= threads <= _MAX_THREADS:
             raise HullspotError(f"the number of threads must be between 1 and {_MAX_THREADS}, not {threads}.")
@@ -111,10 +112,6 @@ def naming(source: PathName) -> Iterator[None]:
         yield
     except UnsuitedError as error:
         raise HullspotError(f"{os.fspath(source)} {error}") from None
-
-
-def _paths(names: PathName | Sequence[PathName]) -> list[Path]:
-    return [Path(names)] if isinstance(names, str | os.PathLike) else [Path(name) for name in names]
 
 
 def _areas(within: list[Path], exclude: list[Path]) -> "Areas | None":

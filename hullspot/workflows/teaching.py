@@ -6,7 +6,7 @@ from os import PathLike
 from pathlib import Path
 
 from hullspot.core.errors import HullspotError, require_train_extra
-from hullspot.core.files import check_writable, refuse_overwriting, write_together
+from hullspot.core.files import as_paths, check_writable, refuse_overwriting, write_together
 from hullspot.core.metadata import ModelInfo
 from hullspot.labels.backgrounds import list_backgrounds, list_unlabelled
 from hullspot.labels.imaging import for_teaching
@@ -82,10 +82,10 @@ def teach(
     settings = TeachSettings(quick, exhaustive, seed, steps, precise)
     start = Checkpoint.load(base_path)
     earlier = start.info.names if start.memory else ()
-    backgrounds = list_backgrounds(_paths(background), folder, labelled, earlier, class_field)
+    backgrounds = list_backgrounds(as_paths(background), folder, labelled, earlier, class_field)
     if shots is not None:
         labelled = with_shots(labelled, shots, seed, exhaustive)
-    further = list_unlabelled(_paths(unlabelled), folder, [*labelled.images, *backgrounds], class_field)
+    further = list_unlabelled(as_paths(unlabelled), folder, [*labelled.images, *backgrounds], class_field)
     labelled, others, seen = for_teaching(labelled, backgrounds + further, start.info, bool(start.memory), bands, gsd)
     start = replace(start, info=seen)
     syllabus = plan(start, base_path, labelled, others[: len(backgrounds)])
@@ -100,10 +100,6 @@ def teach(
     checkpoint = Checkpoint(taught.model, replace(info, precision="fp32", precise=False), memory)
     write_together({model_path: deployed.graph(info), checkpoint_path: checkpoint.to_bytes()})
     return Taught(model_path, checkpoint_path, info, check, str(deployed))
-
-
-def _paths(names: PathName | Sequence[PathName]) -> list[Path]:
-    return [Path(names)] if isinstance(names, str | PathLike) else [Path(name) for name in names]
 
 
 def _output_paths(output: Path) -> tuple[Path, Path]:
