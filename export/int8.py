@@ -8,12 +8,12 @@ import onnx
 
 from hullspot.export.activity import measure_activity
 from hullspot.export.grids import PIXEL_GRID, Grid, activation_grid, weight_grid
-from hullspot.export.pairs import rounded_tensors, with_pairs
+from hullspot.export.pairs import CLASS_LAYER, rounded_tensors, with_pairs
 from hullspot.export.parity import Drift, Outputs
 from hullspot.runtime.backends.choice import choose_backend, open_backend
 from hullspot.runtime.backends.onnxruntime_cpu import OnnxRuntimeBackend
 
-_QUANTISED_PARTS = ("/backbone/", "/neck/")  # The head is cheap, and its outputs need their full precision.
+_QUANTISED_PARTS = ("/backbone/", "/neck/", CLASS_LAYER)  # Rounding the box layer would move the boxes, for no gain.
 _FAULT = 4  # times the tolerance: more than another backend's own rounding
 _SEARCH_TILES = 6
 _HELD_OUT = 4  # One tile in so many sets no range, so that the check also sees values that are clipped.

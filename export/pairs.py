@@ -11,6 +11,7 @@ from hullspot.export.graph_edits import set_nodes
 from hullspot.export.grids import Grid
 from hullspot.runtime.model_file import CHECKSUM_KEY
 
+CLASS_LAYER = "/classes/"  # Its logits need full precision, and are never rounded.
 _PAIR = ("QuantizeLinear", "DequantizeLinear")
 
 
@@ -52,7 +53,8 @@ def rounded_tensors(graph: onnx.GraphProto, nodes: Collection[str]) -> list[str]
     after_relu = {node.input[0]: node.output[0] for node in graph.node if node.op_type == "Relu"}
     chosen = [node for node in graph.node if node.name in nodes]
     read = [name for node in chosen for name in node.input[: 2 if node.op_type == "Add" else 1]]
-    return list(dict.fromkeys([*read, *(after_relu.get(node.output[0], node.output[0]) for node in chosen)]))
+    written = [node.output[0] for node in chosen if not node.name.startswith(CLASS_LAYER)]
+    return list(dict.fromkeys([*read, *(after_relu.get(name, name) for name in written)]))
 
 
 def _pair(graph: onnx.GraphProto, name: str, step: np.ndarray, zero: np.ndarray) -> list[onnx.NodeProto]:
