@@ -28,13 +28,13 @@ def decode_tile(
     best = passed.max(0)
     order = np.argsort(-best, kind="stable")
     cell_code = code.reshape(len(code), -1)[:, cells[order]].T
-    peaks = _unbeaten(cells[order], cell_code, grid)
+    x, y = cell_code[:, 0], cell_code[:, 1]
+    peaks = _unbeaten(cells[order], cell_code, grid) & (x >= 0) & (y >= 0) & (x <= size[0]) & (y <= size[1])
     chosen = order[peaks]
     xyxy, corners = decode_boxes(cell_code[peaks].astype(np.float64))
-    inside = np.flatnonzero(((cell_code[peaks, :2] >= 0) & (cell_code[peaks, :2] <= size)).all(1))
     class_ids, class_scores = passed[:, chosen].argmax(0), scores[:, cells[chosen]].T
-    found = Detections(xyxy, corners, best[chosen], class_ids, classes, class_scores=class_scores)[inside]
-    return found[suppress(found.corners, found.class_ids)]
+    found = Detections(xyxy, corners, best[chosen], class_ids, classes, class_scores=class_scores)
+    return found if (kept := suppress(corners, class_ids)).all() else found[kept]
 
 
 def with_runners_up(found: Detections, min_score: float, thresholds: np.ndarray) -> Detections:

@@ -14,8 +14,10 @@ def suppress(corners: np.ndarray, class_ids: np.ndarray) -> np.ndarray:
     keep = np.ones(len(corners), bool)
     if len(corners) < 2:
         return keep
-    xyxy, area = bounds(corners), areas(corners)
-    better, worse = overlapping_pairs(xyxy)
+    better, worse = overlapping_pairs(xyxy := bounds(corners))
+    if not len(better):
+        return keep
+    area = areas(corners)
     same = (area[better] + area[worse]) * (_SAME_IOU / (1 + _SAME_IOU))
     enough = np.where(class_ids[better] == class_ids[worse], np.minimum(same, _PART_SHARE * area[worse]), same)
     at_most = np.minimum(shared_upright_area(xyxy[better], xyxy[worse]), np.minimum(area[better], area[worse]))
