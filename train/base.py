@@ -77,7 +77,7 @@ def train_base(
         start = run.restore(learner, stepper, resume)
         for image in validation.images:
             image.open()
-        learner.prepare(_load(sets, info), settings.seed, run.cache, fresh=not start)
+        learner.prepare(load_scenes(sets, info), settings.seed, run.cache, fresh=not start)
         _learn(learner, stepper, range(start, settings.total_steps), run, lambda: _validate(learner, info, validation))
         if rank():
             return None
@@ -139,7 +139,7 @@ def _hold_out(labels: Labels) -> tuple[Labels, Labels]:
     return replace(labels, images=tuple(i for i in labels.images if i not in held)), replace(labels, images=tuple(held))
 
 
-def _load(sets: Sequence[Labels], info: ModelInfo) -> list[list[Scene]]:
+def load_scenes(sets: Sequence[Labels], info: ModelInfo) -> list[list[Scene]]:
     """Each file's scenes, at its own working scale."""
     numbers, loaded = class_numbers(info.classes), []
     for labels in sets:

@@ -18,10 +18,10 @@ from hullspot.train.processes import share_of
 from hullspot.train.teacher import Teacher
 
 STEPS = 7500
-_BATCH, _CROP_PX = 10, 256
-_INVENTED_KINDS = 6
+BATCH, CROP_PX = 10, 256
+INVENTED_KINDS = 6
 _REMEMBERED = 48
-_NORM_BATCHES = 150
+NORM_BATCHES = 150
 _SHOTS = (2, 5, 10, 20)
 _GUIDE_WEIGHT, _PORTRAIT_WEIGHT = 2.0, 1.5
 
@@ -38,8 +38,8 @@ class EdgeLearner(Learner):
         self.model = model
         self._real, channels = model.vectors.shape
         self.to_guide, self.to_portrait = (nn.Linear(channels, GUIDE_CHANNELS) for _ in range(2))
-        self.register_buffer("supports", torch.zeros(self._real + _INVENTED_KINDS, _REMEMBERED, channels))
-        self.register_buffer("seen", torch.zeros(self._real + _INVENTED_KINDS, dtype=torch.long))
+        self.register_buffer("supports", torch.zeros(self._real + INVENTED_KINDS, _REMEMBERED, channels))
+        self.register_buffer("seen", torch.zeros(self._real + INVENTED_KINDS, dtype=torch.long))
 
     def stepper(self, steps: int) -> Stepper:
         self._steps = steps
@@ -54,10 +54,10 @@ class EdgeLearner(Learner):
         sets = [add_guides(sets[0], teacher, cache), *sets[1:]]
         portraits = add_portraits([scene for scenes in sets for scene in scenes], teacher, cache)
         self._portraits = torch.from_numpy(portraits).to(self.device)
-        self._sampler = EpisodeSampler(sets, self._real, seed, _CROP_PX, _INVENTED_KINDS)
+        self._sampler = EpisodeSampler(sets, self._real, seed, CROP_PX, INVENTED_KINDS)
 
     def forward(self, step: int) -> Tensor:
-        batch = make_batch(self._sampler.crops(step, share_of(_BATCH)), self.device)
+        batch = make_batch(self._sampler.crops(step, share_of(BATCH)), self.device)
         if step % KIND_LIFE_STEPS == 0:
             self.seen[self._real :] = 0
         features, code = self.model.query(batch.pixels)
@@ -81,7 +81,7 @@ class EdgeLearner(Learner):
         return _GUIDE_WEIGHT * scenes + _PORTRAIT_WEIGHT * objects
 
     def finish(self) -> None:
-        crops = (self._sampler.crops(step, _BATCH) for step in range(min(self._steps, _NORM_BATCHES)))
+        crops = (self._sampler.crops(step, BATCH) for step in range(min(self._steps, NORM_BATCHES)))
         settle_norms(self.model, (make_batch(each, self.device).pixels for each in crops))
 
     @torch.no_grad()

@@ -22,6 +22,7 @@ class Design:
     without: tuple[str, ...] = ()
     window: int = 3  # the side of the support kernels of `relation`
     recipe: str = "paper"  # by which a paper's preset is trained, and then taught
+    narrow: bool = False  # whether the backbone of `edge` has been pruned, as the starter's is
 
     def __post_init__(self) -> None:
         if self.arch not in SWITCHES:

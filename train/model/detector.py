@@ -6,11 +6,11 @@ from torch import Tensor, nn
 from hullspot.train.model.design import Design
 from hullspot.train.model.head import OrientedHead
 from hullspot.train.model.layers import PIXEL_UNIT, widened
-from hullspot.train.model.mobilenet import MobileNet
+from hullspot.train.model.mobilenet import NARROW, PUBLISHED, MobileNet
 from hullspot.train.model.neck import TopDownNeck
 from hullspot.train.model.support import SupportEncoder
 
-_CHANNELS = (64, 96, 128, 48)  # at width 1. The backbone keeps the width of its published weights.
+_CHANNELS = (64, 96, 128, 48)  # at width 1. The backbone's do not change with it.
 
 
 class EdgeDetector(nn.Module):
@@ -20,7 +20,7 @@ class EdgeDetector(nn.Module):
         super().__init__()
         fine, coarse, embedding, boxes = (widened(count, design.width) for count in _CHANNELS)
         self.design = design
-        self.backbone = MobileNet()
+        self.backbone = MobileNet(NARROW if design.narrow else PUBLISHED)
         self.neck = TopDownNeck(self.backbone.channels, fine, coarse, embedding, boxes)
         self.support = SupportEncoder(embedding)
         self.head = OrientedHead(embedding, boxes)
@@ -33,7 +33,11 @@ class EdgeDetector(nn.Module):
 
     def features(self, pixels: Tensor) -> tuple[Tensor, Tensor]:
         """What the head reads: the features for classes, and those for boxes."""
-        return self.neck(self.backbone(pixels.permute(0, 3, 1, 2) / PIXEL_UNIT))
+        return self.neck(self.levels(pixels))
+
+    def levels(self, pixels: Tensor) -> list[Tensor]:
+        """The backbone's features at strides 8, 16 and 32."""
+        return self.backbone(pixels.permute(0, 3, 1, 2) / PIXEL_UNIT)
 
     def forward(self, pixels: Tensor) -> tuple[Tensor, Tensor]:
         """The scores of the known classes, and the box codes."""

@@ -1,6 +1,7 @@
 """The `edge` backbone: MobileNetV4-Conv-Small (Qin et al., 2024) without its classifier."""
 
 from collections import OrderedDict
+from dataclasses import dataclass
 
 import torch
 from torch import Tensor, nn
@@ -10,9 +11,22 @@ from hullspot.train.model.layers import PIXEL_UNIT, Backbone, ConvUnit
 REPOSITORY = "timm/mobilenetv4_conv_small.e2400_r224_in1k"
 _IMAGENET_MEAN, _IMAGENET_STD = (123.675, 116.28, 103.53), (58.395, 57.12, 57.375)
 
-# For each block: the depth-wise kernels before and after the expansion (0 for none), and the expanded channels.
-_STRIDE_16 = ((5, 5, 192), (0, 3, 192), (0, 3, 192), (0, 3, 192), (0, 3, 192), (3, 0, 384))
-_STRIDE_32 = ((3, 3, 576), (5, 5, 512), (0, 5, 512), (0, 5, 384), (0, 3, 512), (0, 3, 512))
+# For each block: the depth-wise kernels before and after the expansion (0 for none).
+_KERNELS_16 = ((5, 5), (0, 3), (0, 3), (0, 3), (0, 3), (3, 0))
+_KERNELS_32 = ((3, 3), (5, 5), (0, 5), (0, 5), (0, 3), (0, 3))
+
+
+@dataclass(frozen=True)
+class Widths:
+    """The channels of the stem, and the expanded ones of each block."""
+
+    stem: int
+    at_16: tuple[int, ...]
+    at_32: tuple[int, ...]
+
+
+PUBLISHED = Widths(32, (192, 192, 192, 192, 192, 384), (576, 512, 512, 384, 512, 512))
+NARROW = Widths(16, (128, 128, 128, 128, 128, 256), (320, 320, 256, 192, 192, 192))
 
 
 class InvertedBlock(nn.Sequential):
@@ -38,12 +52,12 @@ class InvertedBlock(nn.Sequential):
 class MobileNet(Backbone):
     channels = (64, 96, 128)
 
-    def __init__(self) -> None:
-        super().__init__(ConvUnit(3, 32, 3, 2), [
-            nn.Sequential(ConvUnit(32, 32, 3, 2), ConvUnit(32, 32)),
+    def __init__(self, widths: Widths) -> None:
+        super().__init__(ConvUnit(3, widths.stem, 3, 2), [
+            nn.Sequential(ConvUnit(widths.stem, 32, 3, 2), ConvUnit(32, 32)),
             nn.Sequential(ConvUnit(32, 96, 3, 2), ConvUnit(96, 64)),
-            _stage(64, 96, _STRIDE_16),
-            _stage(96, 128, _STRIDE_32),
+            _stage(64, 96, _KERNELS_16, widths.at_16),
+            _stage(96, 128, _KERNELS_32, widths.at_32),
         ])  # fmt: skip
 
     def load_imagenet(self) -> None:
@@ -62,8 +76,8 @@ class MobileNet(Backbone):
         self.load_state_dict({name: weights[name] for name in self.state_dict()})
 
 
-def _stage(inputs: int, outputs: int, blocks: tuple[tuple[int, int, int], ...]) -> nn.Sequential:
-    first, *rest = blocks
+def _stage(inputs: int, outputs: int, kernels: tuple[tuple[int, int], ...], widths: tuple[int, ...]) -> nn.Sequential:
+    first, *rest = ((*pair, expanded) for pair, expanded in zip(kernels, widths, strict=True))
     return nn.Sequential(
         InvertedBlock(inputs, outputs, *first, stride=2),
         *(InvertedBlock(outputs, outputs, *block, stride=1) for block in rest),

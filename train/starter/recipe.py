@@ -1,6 +1,7 @@
 """Makes the starter weights: python -m hullspot.train.starter.recipe DATA -o edge.safetensors
 
-MODEL_CARD.md, beside this file, says what DATA holds. A run that was cut off goes on when it is started again.
+MODEL_CARD.md, beside this file, says what DATA holds. A run that was cut off goes on when it is started again,
+and only the narrowing starts afresh.
 """
 
 import argparse
@@ -20,7 +21,10 @@ from hullspot.labels.reading import read_labels
 from hullspot.runtime.sources.folders import list_images
 from hullspot.runtime.sources.frame import read_all
 from hullspot.runtime.sources.images import open_image
-from hullspot.train.base import TrainSettings, train_base
+from hullspot.train.base import TrainSettings, load_scenes, train_base
+from hullspot.train.checkpoint import Checkpoint
+from hullspot.train.model.detector import EdgeDetector
+from hullspot.train.starter.narrowing import narrowed
 from hullspot.train.starter.ports import Materials, Port
 from hullspot.train.starter.sensors import coarse_view, radar_view
 
@@ -97,9 +101,11 @@ def main() -> None:
     optical = read_labels(data / "tasks/optical/train.json", data)
     nwpu = nwpu_with_outlines(data)
     sets = [nwpu, optical, *rendered_ports(data, nwpu, optical, output.parent / "ports")]
-    score = train_base(sets, read_labels(data / "tasks/nwpu/val.json", data), output, SETTINGS, resume=True)
-    if score:
-        print(json.dumps(score.as_dict()))
+    if not (wide_path := output.with_suffix(".wide.safetensors")).exists():
+        print(train_base(sets, read_labels(data / "tasks/nwpu/val.json", data), wide_path, SETTINGS, resume=True))
+    wide = Checkpoint.load(wide_path)
+    assert isinstance(wide.model, EdgeDetector)
+    replace(wide, model=narrowed(wide.model, load_scenes(sets, wide.info))).save(output)
 
 
 if __name__ == "__main__":
