@@ -72,6 +72,7 @@ def _open_onnx(path: Path, backend: str, threads: int | None) -> OpenModel:
             f"{path} was exported with --plugins, for TensorRT alone. Give the file that `teach` wrote."
         )
     name = choose_backend(backend)
+    del file.model.metadata_props[:]  # What is left is the graph that `teach` checked, and so has compiled already.
     try:
         runner = open_backend(name, file.model.SerializeToString(), threads)
         verifier = open_backend(name, file.verifier, threads) if file.verifier else None
