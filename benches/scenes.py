@@ -24,7 +24,7 @@ from benches.racing import PEER_PYTHON, PEERS
 from benches.running import Run, run_hullspot
 from hullspot.bench.hardware import hardware
 from hullspot.runtime.backends.choice import open_backend
-from hullspot.runtime.pipeline import pad_tile
+from hullspot.runtime.backends.padding import pad_tile
 from hullspot.runtime.tiling import TILE_PX, overlap_for
 
 

@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
-import cv2
 import numpy as np
 
 from hullspot.core.detections import Detections
@@ -13,12 +12,12 @@ from hullspot.core.geometry import bounds, place, rectangles_of_corners
 from hullspot.core.metadata import ModelInfo
 from hullspot.core.progress import with_progress
 from hullspot.runtime.backends.contract import Backend
-from hullspot.runtime.backends.fixed_shape import run_tiles
+from hullspot.runtime.backends.feeding import run_tiles
 from hullspot.runtime.decoding import decode_tile, with_runners_up
 from hullspot.runtime.scales import SCALE_LIMITS, Pair, check_gsd, pixel_m, zoom_to
 from hullspot.runtime.seams import merge_tiles
 from hullspot.runtime.sources.frame import Raster, SceneRaster, ground_of
-from hullspot.runtime.tiling import TILE_PX, Window, overlap_for, padded, plan_windows
+from hullspot.runtime.tiling import TILE_PX, Window, overlap_for, plan_windows
 from hullspot.runtime.verifying import least_first_score, verify
 
 if TYPE_CHECKING:
@@ -117,7 +116,7 @@ class Pipeline:
         if progress and len(windows) >= _MANY_TILES:
             tiles = with_progress(tiles, "tiles", len(windows))
         work = (
-            ((index, pixels, valid), pad_tile(pixels))
+            ((index, pixels, valid), pixels)
             for index, (pixels, valid) in enumerate(tiles)
             if valid is None or valid.any()
         )
@@ -155,14 +154,6 @@ class Pipeline:
                 "taught on. Teach on imagery like it, or give --scale."
             )
         return across, down
-
-
-def pad_tile(pixels: np.ndarray) -> np.ndarray:
-    """Add black on the right and below, up to a size that the network takes."""
-    below, right = (padded(side) - side for side in pixels.shape[:2])
-    if below or right:
-        return cv2.copyMakeBorder(pixels, 0, below, 0, right, cv2.BORDER_CONSTANT)
-    return np.ascontiguousarray(pixels)
 
 
 def _read_ahead(raster: SceneRaster, windows: Sequence[Window], scale: Pair) -> Iterator[Tile]:

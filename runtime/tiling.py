@@ -49,8 +49,8 @@ def plan_windows(
     return [Window(left, top, right, bottom) for top, bottom in rows for left, right in columns]
 
 
-def padded(side_px: int) -> int:
-    return math.ceil(side_px / SIDE_MULTIPLE) * SIDE_MULTIPLE
+def padded(side_px: int, multiple: int = SIDE_MULTIPLE) -> int:
+    return math.ceil(side_px / multiple) * multiple
 
 
 def _both(value: float | tuple[float, float]) -> tuple[float, float]:

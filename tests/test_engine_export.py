@@ -26,7 +26,8 @@ from hullspot.kernels import plugins
 from hullspot.kernels.driver import Gpu
 from hullspot.runtime.backends import opening
 from hullspot.runtime.backends.choice import backend_status
-from hullspot.runtime.backends.fixed_shape import FixedShapeBackend, InputShape, run_tiles
+from hullspot.runtime.backends.feeding import run_tiles
+from hullspot.runtime.backends.fixed_shape import FixedShapeBackend, InputShape
 from hullspot.runtime.backends.onnxruntime_cpu import open_session
 from hullspot.runtime.backends.tensorrt.candidates import as_maps, leaves_some_out
 from hullspot.runtime.backends.tensorrt.engine_file import read_engine, sidecar_of

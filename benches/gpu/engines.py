@@ -14,7 +14,7 @@ from hullspot.export.fold import fold
 from hullspot.export.half.plan import HalfPlan
 from hullspot.export.onnx_writer import to_onnx
 from hullspot.export.parity import Drift
-from hullspot.runtime.backends.fixed_shape import run_tiles
+from hullspot.runtime.backends.feeding import run_tiles
 from hullspot.runtime.backends.opening import open_model
 from hullspot.train.model.design import Design
 from hullspot.train.model.presets import Model, build_model

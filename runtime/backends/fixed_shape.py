@@ -1,4 +1,4 @@
-"""Backends that take one batch and tile size only, and feeding any backend a stream of tiles."""
+"""Backends that take one batch and tile size only."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -10,10 +10,12 @@ import numpy as np
 
 from hullspot.core.errors import HullspotError
 from hullspot.runtime.backends.contract import Backend, Maps
+from hullspot.runtime.backends.padding import pad_into
 from hullspot.runtime.close_ups import HEIGHT_PX, WIDTH_PX
 from hullspot.runtime.tiling import SIDE_MULTIPLE, padded
 
 Key = TypeVar("Key")
+KeyedMaps = Iterator[tuple[Key, np.ndarray, np.ndarray]]
 Wait = Callable[[], list[Maps]]
 _SIDE_LIMITS = (128, 4096)
 _MAX_BATCH = 64
@@ -58,8 +60,19 @@ class FixedShapeBackend(ABC):
         """Begin on up to one batch of tiles [H, W, 3]. The function that is returned gives the maps of each."""
 
     def run(self, batch: np.ndarray) -> Maps:
-        _, scores, code = zip(*run_tiles(self, enumerate(batch)), strict=True)
+        _, scores, code = zip(*self.run_tiles(enumerate(batch)), strict=True)
         return np.stack(scores), np.stack(code)
+
+    def run_tiles(self, tiles: Iterable[tuple[Key, np.ndarray]], floor: float = 0.0) -> KeyedMaps[Key]:
+        """In whole batches, each of which is begun before the one before it is handed on."""
+        tiles = iter(tiles)
+        ready: KeyedMaps[Key] = iter(())
+        while batch := list(islice(tiles, self.shape.batch)):
+            keys, pixels = zip(*batch, strict=True)
+            wait = self.start(pixels, floor)
+            yield from ready
+            ready = _when_done(keys, wait)
+        yield from ready
 
 
 class Padding(FixedShapeBackend):
@@ -75,37 +88,11 @@ class Padding(FixedShapeBackend):
 
 
 def pack(tiles: Sequence[np.ndarray], batch: np.ndarray) -> None:
-    """Put each tile in the top left corner of its place, on black."""
+    """Put each tile in the top left corner of its place."""
     for tile, place in zip(tiles, batch, strict=False):
-        height, width = tile.shape[:2]
-        place[:height, :width] = tile
-        place[:height, width:] = 0
-        place[height:] = 0
+        pad_into(place, tile)
 
 
-def run_tiles(
-    backend: Backend, tiles: Iterable[tuple[Key, np.ndarray]], floor: float = 0.0
-) -> Iterator[tuple[Key, np.ndarray, np.ndarray]]:
-    """(key, tile [H, W, 3]) -> (key, scores [classes, rows, columns], boxes [9, rows, columns]), in order.
-
-    Cells that score less than `floor` in every class may come back as zeros.
-    A backend of fixed shape gets whole batches, and each is begun before the one before it is handed on.
-    """
-    if not isinstance(backend, FixedShapeBackend):
-        for key, tile in tiles:
-            scores, code = backend.run(tile[None])
-            yield key, scores[0], code[0]
-        return
-    tiles = iter(tiles)
-    ready: Iterable[tuple[Key, np.ndarray, np.ndarray]] = ()
-    while batch := list(islice(tiles, backend.shape.batch)):
-        keys, pixels = zip(*batch, strict=True)
-        wait = backend.start(pixels, floor)
-        yield from ready
-        ready = _when_done(keys, wait)
-    yield from ready
-
-
-def _when_done(keys: Sequence[Key], wait: Wait) -> Iterator[tuple[Key, np.ndarray, np.ndarray]]:
+def _when_done(keys: Sequence[Key], wait: Wait) -> KeyedMaps[Key]:
     for key, maps in zip(keys, wait(), strict=True):
         yield key, *maps

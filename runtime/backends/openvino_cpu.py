@@ -33,7 +33,7 @@ class OpenVinoBackend:
             "INFERENCE_NUM_THREADS": threads or 0,
             "INFERENCE_PRECISION_HINT": "f32",  # The default on some CPUs is bf16, which steps by 4 px near 640.
             "ENABLE_CPU_PINNING": False,  # A pinned thread cannot make way for a decoder, and holds up the others.
-            "CPU_RUNTIME_CACHE_CAPACITY": "200",  # Kernels are kept for each tile size, and would pile up.
+            "CPU_RUNTIME_CACHE_CAPACITY": "1500",  # The kernels of some 30 tile sizes, at 4 MB for each.
         }
         device = [self._core.get_property("CPU", name) for name in ("FULL_DEVICE_NAME", "OPTIMIZATION_CAPABILITIES")]
         self._identity = hashlib.sha256(graph).hexdigest(), import_openvino().__version__, device, _REVISION

@@ -11,7 +11,7 @@ from hullspot.export.half.convert import to_half
 from hullspot.export.half.simulate import HalfSimulator
 from hullspot.export.parity import Drift
 from hullspot.runtime.backends.choice import backend_status
-from hullspot.runtime.backends.fixed_shape import run_tiles
+from hullspot.runtime.backends.feeding import run_tiles
 from hullspot.runtime.backends.opening import open_model
 from hullspot.train.checkpoint import STARTER, Checkpoint
 from hullspot.workflows.exporting import export_model

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from hullspot.core.sampling import exactly
-from hullspot.runtime.pipeline import pad_tile
+from hullspot.runtime.backends.padding import pad_tile
 from hullspot.train.data.crops import random_crop
 from hullspot.train.data.scenes import Scene
 from hullspot.train.data.targets import make_batch
