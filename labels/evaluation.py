@@ -78,20 +78,20 @@ def evaluate(detect: Callable[[Raster], Detections], labels: Labels, review: Rev
         except HullspotError as error:
             failures.append(str(error) if str(image.path) in str(error) else f"{image.path}: {error}")
             continue
-        classes = found.classes
         if review:
             review.add(image, raster, found)
         upright.add(image.labels, found)
         oriented.add([label for label in image.labels if class_key(label.name) not in unshaped], found)
     if not upright.totals():
         raise HullspotError("\n".join([*failures, f"no labelled image of {labels.path} could be scored."]))
-    scored, not_scored = len(labels.images) - len(failures), _not_scored(labels, classes, unshaped)
+    scored, not_scored = len(labels.images) - len(failures), _not_scored(labels, upright.classes, unshaped)
     return Evaluation(
         upright.totals(), upright.scores(), oriented.scores(), scored, tuple(failures), not_scored, upright.curves()
     )
 
 
 def _not_scored(labels: Labels, classes: tuple[str, ...], unshaped: set[str]) -> tuple[str, ...]:
+    """`classes` are the model's, and `unshaped` the keys of those with a label that is only an upright box."""
     taught, labelled = set(map(class_key, classes)), set(map(class_key, labels.classes))
     partly = unshaped & taught & {class_key(label.name) for _, label in labels.examples() if label.oriented}
     return (

@@ -3,6 +3,7 @@
 import unicodedata
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
@@ -89,6 +90,12 @@ class Labels:
         return [(image, label) for image in self.images for label in image.negatives]
 
 
+def xyxy_of(labels: Iterable[Label]) -> np.ndarray:
+    """Their upright boxes: [labels, 4]."""
+    return np.array([label.xyxy for label in labels]).reshape(-1, 4)
+
+
+@lru_cache(maxsize=1024)
 def class_key(name: str) -> str:
     """What names of one class have in common: `Ship`, `ship` and `ship ` are the same."""
     return " ".join(unicodedata.normalize("NFKC", name).casefold().split())

@@ -15,7 +15,7 @@ import simplejpeg
 from hullspot.core.errors import HullspotError
 from hullspot.core.geometry import shared_upright_area
 from hullspot.core.sampling import spread_out
-from hullspot.labels.labels import Label, LabelledImage, Labels
+from hullspot.labels.labels import Label, LabelledImage, Labels, xyxy_of
 from hullspot.labels.picking import spread_shots
 from hullspot.labels.resized import ResizedRaster
 from hullspot.runtime.sources.frame import ArrayRaster, Raster
@@ -74,7 +74,7 @@ def _holds(window: Window, label: Label) -> bool:
 
 
 def _reaching(labels: Sequence[Label], window: Window) -> list[Label]:
-    shared = shared_upright_area(np.array([label.xyxy for label in labels]).reshape(-1, 4), np.array(window.xyxy))
+    shared = shared_upright_area(xyxy_of(labels), np.array(window.xyxy))
     return [labels[index] for index in np.flatnonzero(shared).tolist()]
 
 

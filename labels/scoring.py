@@ -1,18 +1,16 @@
 """Average precision of finds against labels."""
 
-from collections import defaultdict
-from collections.abc import Iterable
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from hullspot.core.detections import Detections
-from hullspot.core.geometry import areas, bounds, corners_of_xyxy, shared_area
-from hullspot.labels.labels import Label, class_key
-from hullspot.runtime.overlaps import overlapping_across
+from hullspot.labels.labels import Label
+from hullspot.labels.matching import IGNORED, best_first, match, with_class_ids
 
 MIN_SCORE = 0.001  # Average precision is measured on all finds down to this score.
-_IOU_LEVELS = np.linspace(0.5, 0.95, 10)
 
 
 @dataclass(frozen=True)
@@ -51,89 +49,47 @@ class Curve:
 
 
 class Tally:
-    """Matches finds with labels image by image, and keeps only what the curves need."""
+    """Matches one detector's finds with labels image by image, and keeps only what the curves need."""
 
     def __init__(self, oriented: bool = False) -> None:
+        self.classes: tuple[str, ...] = ()  # the detector's
         self._oriented = oriented
-        self._totals: dict[str, int] = defaultdict(int)
-        self._scores: dict[str, list[np.ndarray]] = defaultdict(list)
-        self._outcomes: dict[str, list[np.ndarray]] = defaultdict(list)
+        self._totals = Counter[int]()  # the labels of each class
+        self._images: list[tuple[np.ndarray, np.ndarray, np.ndarray]] = []  # the finds' classes, scores and outcomes
 
-    def add(self, labels: Iterable[Label], found: Detections) -> None:
-        by_class = defaultdict(list)
-        for label in labels:
-            by_class[class_key(label.name)].append(label)
-        for class_id, name in enumerate(found.classes):
-            own = found[found.class_ids == class_id]
-            own = own[np.argsort(-own.scores, kind="stable")]
-            truth = self._shapes([label for label in by_class[class_key(name)] if not label.ignored])
-            crowds = self._shapes([label for label in by_class[class_key(name)] if label.ignored])
-            self._totals[name] += len(truth)
-            self._scores[name].append(own.scores)
-            self._outcomes[name].append(
-                _match(own.corners if self._oriented else corners_of_xyxy(own.xyxy), truth, crowds)
-            )
+    def add(self, labels: Sequence[Label], found: Detections) -> None:
+        found, self.classes = best_first(found), found.classes
+        self._totals.update(with_class_ids((one for one in labels if not one.ignored), self.classes)[1].tolist())
+        self._images.append((found.class_ids, found.scores, match(found, labels, self._oriented)))
 
     def totals(self) -> dict[str, int]:
         """The number of labels of each class that has some."""
-        return {name: total for name, total in self._totals.items() if total}
+        return {self.classes[class_id]: total for class_id, total in sorted(self._totals.items())}
 
     def scores(self) -> dict[str, Score]:
-        return {name: self._score(name) for name in self.totals()}
-
-    def ranked(self, name: str) -> tuple[np.ndarray, np.ndarray]:
-        """A class's scores, best first, and each find's outcome at every IoU level: 1 hit, 0 false, -1 ignored."""
-        scores = np.concatenate(self._scores[name])
-        order = np.argsort(-scores, kind="stable")
-        return scores[order], np.concatenate(self._outcomes[name])[order]
+        scores = {}
+        for name, total, _, outcomes in self._ranked():
+            levels = [_integrate(level[level != IGNORED], total) for level in outcomes.T]
+            scores[name] = Score(*levels[0], float(np.mean([area for area, _ in levels])))
+        return scores
 
     def curves(self) -> dict[str, Curve]:
         curves = {}
-        for name, total in self.totals().items():
-            scores, outcomes = self.ranked(name)
-            counted = outcomes[:, 0] >= 0
+        for name, total, scores, outcomes in self._ranked():
+            counted = outcomes[:, 0] != IGNORED
             hits = np.cumsum(outcomes[counted, 0], dtype=float)
             curves[name] = Curve(scores[counted], hits / np.arange(1, len(hits) + 1), hits / total)
         return curves
 
-    def _score(self, name: str) -> Score:
-        curves = [_integrate(level[level >= 0], self._totals[name]) for level in self.ranked(name)[1].T]
-        return Score(*curves[0], float(np.mean([area for area, _ in curves])))
-
-    def _shapes(self, labels: list[Label]) -> np.ndarray:
-        shapes = [label.corners if self._oriented else corners_of_xyxy(label.xyxy) for label in labels]
-        return np.array(shapes, float).reshape(-1, 4, 2)
-
-
-def _match(found: np.ndarray, truth: np.ndarray, crowds: np.ndarray) -> np.ndarray:
-    """Pascal VOC's rule: a find, best first, takes the label that it overlaps most, unless that is taken."""
-    outcomes = np.zeros((len(found), len(_IOU_LEVELS)), np.int8)
-    outcomes[in_crowds(found, crowds)] = -1
-    finds, labels, ious = overlaps(found, truth)
-    order = np.lexsort((labels, -ious, finds))
-    nearest = order[np.unique(finds[order], return_index=True)[1]]
-    for level, iou in enumerate(_IOU_LEVELS):
-        near = nearest[ious[nearest] >= iou]
-        outcomes[finds[near[np.unique(labels[near], return_index=True)[1]]], level] = 1
-    return outcomes
-
-
-def in_crowds(found: np.ndarray, crowds: np.ndarray) -> np.ndarray:
-    """The positions of the finds that lie mostly in an ignored region."""
-    finds, _, shared = _shared_areas(found, crowds)
-    return finds[shared > 0.5 * areas(found)[finds]]
-
-
-def overlaps(found: np.ndarray, truth: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """For each find and label that may overlap: their positions, and their IoU."""
-    finds, labels, shared = _shared_areas(found, truth)
-    return finds, labels, shared / (areas(found)[finds] + areas(truth)[labels] - shared)
-
-
-def _shared_areas(a: np.ndarray, b: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """For each pair of polygons that may overlap: their positions, and the area that they share."""
-    first, second = overlapping_across(bounds(a), bounds(b)) if len(b) else (np.zeros(0, int),) * 2
-    return first, second, np.array([shared_area(a[i], b[j]) for i, j in zip(first, second, strict=True)])
+    def _ranked(self) -> Iterator[tuple[str, int, np.ndarray, np.ndarray]]:
+        """Each class that has labels, their number, and the scores and outcomes of its finds, best first."""
+        if not self._totals:
+            return
+        class_ids, scores, outcomes = map(np.concatenate, zip(*self._images, strict=True))
+        order = np.argsort(-scores, kind="stable")
+        for class_id, total in sorted(self._totals.items()):
+            own = order[class_ids[order] == class_id]
+            yield self.classes[class_id], total, scores[own], outcomes[own]
 
 
 def _integrate(hits: np.ndarray, total: int) -> tuple[float, float]:

@@ -49,7 +49,7 @@ def test_scores_agree_with_pycocotools():
     for image in range(60):
         ships = [rectangle(150 * i, 0, *rng.uniform(20, 60, 2)) for i in range(8)]
         found = detections([ship + rng.normal(0, 4, 2) for ship in ships[:7] + ships[:2]], rng.random(9))
-        tally.add(map(label, ships), found)
+        tally.add(list(map(label, ships)), found)
         truths += [entry(image, ship) | {"id": 8 * image + i + 1} for i, ship in enumerate(ships)]
         results += [entry(image, box) | {"score": s} for box, s in zip(found.corners, found.scores, strict=True)]
     truth = COCO()
@@ -62,3 +62,19 @@ def test_scores_agree_with_pycocotools():
     peer.summarize()
     ours = tally.scores()["ship"]
     assert (ours.ap50_95, ours.ap50) == pytest.approx(peer.stats[:2], abs=0.006)  # It samples the curve at 101 points.
+
+
+def test_a_find_counts_only_against_the_labels_and_crowds_of_its_class():
+    ship, crowd, tally = rectangle(0, 0, 40, 20), rectangle(300, 0, 200, 200), Tally()
+    found = detections([ship, rectangle(300, 0, 20, 10), ship], [0.9, 0.8, 0.7], [1, 0, 0], ("ship", "tug"))
+    tally.add([label(ship), label(rectangle(0, 90, 40, 20), "tug"), label(crowd, "tug", ignored=True)], found)
+    assert {name: one.ap50 for name, one in tally.scores().items()} == {"ship": 0.5, "tug": 0}
+
+
+@pytest.mark.parametrize("degrees", [0, 30])
+@pytest.mark.parametrize(("slide", "levels"), [(0, 10), (0.2, 4), (0.33, 1), (0.34, 0)])
+def test_a_hull_that_slid_along_itself_is_a_hit_up_to_its_iou(degrees, slide, levels):
+    """The IoU is (1 - slide) / (1 + slide)."""
+    hull = rectangle(0, 0, 100, 10, degrees)
+    found = detections([hull + slide * (hull[1] - hull[0])], [0.9])
+    assert score([label(hull)], found, oriented=True).ap50_95 == pytest.approx(levels / 10)

@@ -29,6 +29,8 @@ def evaluate(
     threads: int | None = None,
 ) -> evaluation.Evaluation:
     """Score a model on images in which every object of its classes is labelled. `report` names an HTML page."""
+    if report is not None:
+        _check_report(Path(report), [Path(model), Path(labels)])
     detector = Detector(model, min_score=MIN_SCORE, scale=scale, backend=backend, threads=threads, bands=bands, gsd=gsd)
     folder = None if images is None else Path(images)
     truth = read_labels(Path(labels), folder, class_field=class_field, allow_missing=True, use="val")
@@ -36,10 +38,13 @@ def evaluate(
     truth = read_as(truth, detector.reading)
     if report is None:
         return evaluation.evaluate(detector, truth)
-    if Path(report).suffix.lower() not in (".html", ".htm"):
-        raise HullspotError(f"the report must end with .html, and {report} does not.")
-    check_writable(Path(report))
-    refuse_overwriting([Path(report)], [Path(model), truth.path])
     result = evaluation.evaluate(detector, truth, review := Review(detector.info, truth.classes))
     write_whole(Path(report), report_page(f"{Path(model).name} on {truth.path.resolve().name}", result, review))
     return result
+
+
+def _check_report(report: Path, inputs: list[Path]) -> None:
+    if report.suffix.lower() not in (".html", ".htm"):
+        raise HullspotError(f"the report must end with .html, and {report} does not.")
+    check_writable(report)
+    refuse_overwriting([report], inputs)
