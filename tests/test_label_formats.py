@@ -427,3 +427,15 @@ def test_a_layer_in_wgs84_lands_on_the_pixels_of_an_awkward_scene(data, tmp_path
     labels = read_labels(tmp_path / "ship.geojson", scene)
     assert labels.classes == ("ship",)
     np.testing.assert_allclose([one.outline for _, one in labels.examples()], [box.corners for box in boxes], atol=0.5)
+
+
+@pytest.mark.parametrize("folder", ["", "Train"])
+def test_cvat_s_frames_are_found_without_their_suffix_and_in_their_subset(tmp_path, folder):
+    for place in (folder, "Test"):
+        (tmp_path / "images" / place).mkdir(parents=True, exist_ok=True)
+        (tmp_path / "images" / place / "frame_000007.PNG").touch()
+    box, subset = '<box label="ship" xtl="1" ytl="2" xbr="9" ybr="8"/>', f'subset="{folder}"' if folder else ""
+    path = tmp_path / "annotations.xml"
+    path.write_text(f'<annotations><image name="frame_000007" {subset}>{box}</image></annotations>')
+    ((image, _),) = read_labels(path).examples()
+    assert image.path == tmp_path / "images" / folder / "frame_000007.PNG"

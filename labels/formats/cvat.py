@@ -1,6 +1,7 @@
 """CVAT's XML, for images and for video."""
 
 import math
+import re
 from functools import partial
 from pathlib import Path
 from xml.etree.ElementTree import Element
@@ -15,7 +16,8 @@ _SHAPES = ("box", "polygon", "ellipse", "mask")
 
 def read_cvat(path: Path, root: Element) -> Contents:
     names = tuple(name.text or "" for name in root.iterfind("meta/*/labels/label/name"))
-    contents, frames = Contents("CVAT", [], sidecar=False, classes=names), dict[int, Sheet]()
+    contents = Contents("CVAT", [], sidecar=False, classes=names)
+    frames: dict[str, Sheet] = {}  # those that tracks lie on, by name
 
     def add(sheet: Sheet, name: str, shape: Element) -> None:
         if shape.tag in _SHAPES:
@@ -26,24 +28,30 @@ def read_cvat(path: Path, root: Element) -> Contents:
             contents.skipped[shape.tag] += 1
 
     def image(entry: Element) -> None:
-        sheet = Sheet(path, entry.attrib["name"], values.stated_size(entry.get("width"), entry.get("height")))
+        sheet = Sheet(path, _image_name(entry.attrib["name"], entry), values.stated_size(entry.get("width"), entry.get("height")))
         contents.sheets.append(sheet)
         where = f"{path}, image {sheet.image!r:.200}"
         read_each(where, "shape", enumerate(entry, 1), lambda shape: add(sheet, shape.attrib["label"], shape))
 
-    def in_track(name: str, shape: Element) -> None:
+    def in_track(track: Element, shape: Element) -> None:
         if shape.get("outside") != "1":
-            frame = int(shape.attrib["frame"])
-            add(frames.setdefault(frame, Sheet(path, f"frame_{frame:06}.png")), name, shape)
+            frame = _image_name(f"frame_{int(shape.attrib['frame']):06}", track)
+            add(frames.setdefault(frame, Sheet(path, frame)), track.attrib["label"], shape)
 
     def track(entry: Element) -> None:
         where = f"{path}, track {entry.get('id')!r:.40}"
-        read_each(where, "shape", enumerate(entry, 1), partial(in_track, entry.attrib["label"]))
+        read_each(where, "shape", enumerate(entry, 1), partial(in_track, entry))
 
     read_each(path, "image", enumerate(root.findall("image"), 1), image)
     read_each(path, "track", enumerate(root.findall("track"), 1), track)
     contents.sheets += [frames[frame] for frame in sorted(frames)]
     return contents
+
+
+def _image_name(name: str, entry: Element) -> str:
+    """A video's frames are named without their suffix, and a project keeps its images in a folder for each subset."""
+    name = f"{name}.png" if re.fullmatch(r"frame_\d+", name) else name
+    return f"{subset}/{name}" if (subset := entry.get("subset")) else name
 
 
 def _label(name: str, shape: Element) -> Label:
