@@ -5,8 +5,9 @@ from dataclasses import replace
 from pathlib import Path
 
 from hullspot.core.errors import HullspotError
+from hullspot.labels.formats.recognising import LABEL_SUFFIXES
 from hullspot.labels.labels import LabelledImage, Labels, class_key
-from hullspot.labels.reading import LABEL_SUFFIXES, read_labels
+from hullspot.labels.reading import read_labels
 from hullspot.runtime.sources.folders import list_images
 
 

@@ -1,7 +1,6 @@
 """Finding the images that a label file names, on another machine than the one that wrote it."""
 
 import os
-import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable
 from pathlib import Path
@@ -9,7 +8,7 @@ from urllib.parse import unquote
 
 from hullspot.core.errors import HullspotError
 from hullspot.core.progress import note
-from hullspot.runtime.scenes.products import band_files, is_band_set, is_product
+from hullspot.labels.file_names import is_image_there, name_key, names_in
 
 Parts = tuple[str, ...]
 
@@ -19,10 +18,11 @@ class ImageFinder:
 
     def __init__(self, labels: Path, images: Path | None) -> None:
         self._labels = labels
+        # COCO and CVAT keep the images of instances_train.json in a folder called train.
         beside, subset = labels.parent, labels.stem.removeprefix("instances_")
         homes = [images] if images else [beside, beside / "images", beside / os.pardir / "images"]
         self._roots = [*(home / subset for home in homes[1:]), *homes, (images or beside / os.pardir) / subset]
-        self.home = homes[0]
+        self._home = homes[0]
         self._listings: dict[Path, dict[str, list[str]]] = {}
 
     def find_all(self, names: Iterable[str]) -> dict[str, Path]:
@@ -51,7 +51,7 @@ class ImageFinder:
         places = [(root, start) for start in range(len(folder) + 1) for root in self._roots]
         if next(iter(members)).startswith("/"):
             places.insert(0, (Path("/"), 0))
-        best: tuple[dict[str, Path], Path, int] = {}, self.home, 0
+        best: tuple[dict[str, Path], Path, int] = {}, self._home, 0
         for root, start in places:
             found = {name: path for name, parts in members.items() if (path := self._descend(root, parts[start:]))}
             if len(found) > len(best[0]):
@@ -64,10 +64,11 @@ class ImageFinder:
         return {name: found.get(name) or root.joinpath(*parts[start:]) for name, parts in members.items()}
 
     def _descend(self, path: Path, parts: Parts) -> Path | None:
+        """The image that the parts lead to. One that differs only in case will do, unless several do."""
         for part in parts:
             listing = self._listing(path)
             # Label Studio writes a name as a URL's query.
-            alike = listing.get(plain(part)) or listing.get(plain(unquote(part.removeprefix("?d=")))) or []
+            alike = listing.get(name_key(part)) or listing.get(name_key(unquote(part.removeprefix("?d=")))) or []
             if part != os.pardir and "*" not in part and part not in alike:
                 if len(alike) != 1:
                     return None
@@ -78,17 +79,6 @@ class ImageFinder:
     def _listing(self, folder: Path) -> dict[str, list[str]]:
         if folder not in self._listings:
             self._listings[folder] = {}
-            for entry in folder.iterdir() if os.access(folder, os.R_OK) and folder.is_dir() else ():
-                self._listings[folder].setdefault(plain(entry.name), []).append(entry.name)
+            for name in names_in(folder):
+                self._listings[folder].setdefault(name_key(name), []).append(name)
         return self._listings[folder]
-
-
-def is_image_there(path: Path) -> bool:
-    """A file, a product's folder, or the files of a scene's bands."""
-    if os.path.isdir(path):  # noqa: PTH112 - these never raise
-        return is_product(path)
-    return os.path.isfile(path) or (is_band_set(path) and os.path.isdir(path.parent) and bool(band_files(path)))  # noqa: PTH112, PTH113
-
-
-def plain(name: str) -> str:
-    return unicodedata.normalize("NFC", name).casefold()

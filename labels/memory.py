@@ -97,10 +97,9 @@ def _patch(raster: Raster, window: Window, scale: float, labels: list[Label], ne
 
 def _image(patch: dict[str, Any], name: Path) -> LabelledImage:
     jpeg, (width, height) = base64.b64decode(patch["jpeg"]), map(int, patch["size"])
-    sides = simplejpeg.decode_jpeg_header(jpeg)[1::-1]
-    if max(sides) > _LARGEST_PX + 1 or not (
-        sides[0] <= width <= 256 * sides[0] and sides[1] <= height <= 256 * sides[1]
-    ):
+    # A checkpoint may come from a stranger, so the sizes are checked before anything is decoded or enlarged.
+    rows, columns, *_ = simplejpeg.decode_jpeg_header(jpeg)
+    if max(rows, columns) > _LARGEST_PX + 1 or not (columns <= width <= 256 * columns and rows <= height <= 256 * rows):
         raise ValueError("a patch has an impossible size")
     labels, negatives = (tuple(map(_label, patch[key])) for key in ("labels", "negatives"))
     opener = partial(ResizedRaster, ArrayRaster(simplejpeg.decode_jpeg(jpeg)), width, height)

@@ -1,14 +1,13 @@
 """Finding the image of a label file that describes one image, and is named as it is."""
 
-import os
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path, PureWindowsPath
 
-from hullspot.core.errors import HullspotError, file_errors
+from hullspot.core.errors import HullspotError
 from hullspot.core.progress import note
+from hullspot.labels.file_names import absolute, is_image_there, name_key, names_in
 from hullspot.labels.formats.contents import Sheet
-from hullspot.labels.image_finder import is_image_there, plain
 from hullspot.runtime.sources.folders import IMAGE_SUFFIXES
 
 _IMAGE_FOLDERS = ("images", "jpegimages", "allimages", "positive image set", "img", "imgs")
@@ -30,10 +29,14 @@ def find_sidecar_images(sheets: Sequence[Sheet], root: Path, images: Path | None
                 note(f"{len(left)} images have no label file in {folder} and are left out, such as {left[0]}.")
 
 
-def has_image(file: Path, sheets: Sequence[Sheet]) -> bool:
-    """Whether an image of the file's name lies with those of the label files beside it."""
-    folders = {sheet.path.parent for sheet in sheets if sheet.path and sheet.origin.parent == file.parent}
-    return plain(file.stem) in _listing(sorted(folders))
+def first_with_image(files: Sequence[Path], sheets: Sequence[Sheet]) -> Path | None:
+    """The first file for which an image of its name lies with those of the label files beside it."""
+    homes = defaultdict(set)
+    for sheet in sheets if files else ():
+        if sheet.path:
+            homes[sheet.origin.parent].add(sheet.path.parent)
+    listings = {folder: _listing(sorted(homes[folder])) for folder in {file.parent for file in files}}
+    return next((file for file in files if name_key(file.stem) in listings[file.parent]), None)
 
 
 def _best_listing(folder: Path, sheets: Sequence[Sheet], root: Path, images: Path | None) -> Listing:
@@ -60,7 +63,7 @@ def _places(folder: Path, root: Path, images: Path | None) -> Iterator[list[Path
     yield [folder]
     yield from _image_folders(folder)
     # labels/train goes with images/train, and Annotations/Oriented with JPEGImages.
-    whole = Path(os.path.abspath(folder))  # noqa: PTH100 - links stay as they are named
+    whole = absolute(folder)
     for depth, above in enumerate(list(whole.parents)[:3]):
         tail = whole.parts[len(whole.parts) - depth :]
         for home in _image_folders(above):
@@ -72,24 +75,18 @@ def _places(folder: Path, root: Path, images: Path | None) -> Iterator[list[Path
 
 def _image_folders(parent: Path) -> list[list[Path]]:
     found = defaultdict(list)
-    for name in _names_in(parent):
-        if (kind := "jpegimages" if plain(name).startswith("jpegimages") else plain(name)) in _IMAGE_FOLDERS:
+    for name in names_in(parent):
+        kind = "jpegimages" if name_key(name).startswith("jpegimages") else name_key(name)
+        if kind in _IMAGE_FOLDERS:
             found[kind].append(parent / name)
     return list(found.values())
 
 
-def _names_in(folder: Path) -> list[str]:
-    with file_errors("read", folder):
-        return (
-            sorted(entry.name for entry in folder.iterdir()) if os.access(folder, os.R_OK) and folder.is_dir() else []
-        )
-
-
 def _listing(folders: Sequence[Path]) -> Listing:
     listing = defaultdict(list)
-    for path in (folder / name for folder in folders for name in _names_in(folder) if not name.startswith(".")):
+    for path in (folder / name for folder in folders for name in names_in(folder) if not name.startswith(".")):
         if path.suffix.lower() in IMAGE_SUFFIXES:
-            listing[plain(path.stem)].append(path)
+            listing[name_key(path.stem)].append(path)
     return listing
 
 
@@ -103,20 +100,17 @@ def _as_stated(sheet: Sheet) -> Path | None:
 
 def _candidates(sheet: Sheet, listing: Listing) -> list[Path]:
     """The file's own name comes first: the name inside it is often that of before a renaming."""
-    stems = sheet.origin.stem, Path(sheet.origin.stem).stem if _has_image_suffix(sheet.origin.stem) else ""
-    return next((listing[key] for key in map(plain, (*stems, PureWindowsPath(sheet.image).stem)) if key in listing), [])
-
-
-def _has_image_suffix(name: str) -> bool:
-    return name.lower().endswith(IMAGE_SUFFIXES)
+    stems = [sheet.origin.stem, PureWindowsPath(sheet.image).stem]
+    if stems[0].lower().endswith(IMAGE_SUFFIXES):  # as in a.jpg.json
+        stems.insert(1, Path(stems[0]).stem)
+    return next((listing[key] for key in map(name_key, stems) if key in listing), [])
 
 
 def _choose(sheet: Sheet, listing: Listing) -> Path | None:
-    candidates, names = (
-        _candidates(sheet, listing),
-        {plain(PureWindowsPath(sheet.image).name), plain(sheet.origin.stem)},
-    )
-    candidates = [path for path in candidates if plain(path.name) in names] or candidates
+    """Of images that differ only in their suffix, the one that the file names."""
+    candidates = _candidates(sheet, listing)
+    names = {name_key(PureWindowsPath(sheet.image).name), name_key(sheet.origin.stem)}
+    candidates = [path for path in candidates if name_key(path.name) in names] or candidates
     if len(candidates) > 1:
         raise HullspotError(f"{sheet.origin} could describe {candidates[0]} or {candidates[1]}. Move one of them away.")
     return candidates[0] if candidates else None

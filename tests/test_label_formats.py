@@ -439,3 +439,24 @@ def test_cvat_s_frames_are_found_without_their_suffix_and_in_their_subset(tmp_pa
     path.write_text(f'<annotations><image name="frame_000007" {subset}>{box}</image></annotations>')
     ((image, _),) = read_labels(path).examples()
     assert image.path == tmp_path / "images" / folder / "frame_000007.PNG"
+
+
+@pytest.mark.parametrize(("name", "text"), [("Classes.TXT", "ship"), ("data.yaml", "train: .\nnames: [ship]")])
+def test_a_yolo_set_may_lie_in_one_folder(tmp_path, name, text):
+    tools.write_scenes(tmp_path, ["a"])
+    (tmp_path / "a.txt").write_text("0 .5 .5 .1 .1")
+    (tmp_path / name).write_text(text)
+    assert [(image.path.name, label.name) for image, label in read_labels(tmp_path).examples()] == [("a.tif", "ship")]
+
+
+@pytest.mark.parametrize(
+    ("names", "message"),
+    [
+        ("names:\n\t0: ship", r"ships\.yaml, line 3: this is not valid YAML"),
+        ("names: {1: ship}", r"a\.TXT, line 1: its class, 0, is not among the 1 .*\['ship'\]"),
+    ],
+)
+def test_a_fault_in_yolo_s_names_is_shown(yolo_set, names, message):
+    replace_in(yolo_set / "ships.yaml", "names: [ship]", names)
+    with pytest.raises(HullspotError, match=message):
+        read_labels(yolo_set)

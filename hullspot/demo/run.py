@@ -8,7 +8,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from hullspot.core.errors import HullspotError, require_train_extra
+from hullspot.core.errors import HullspotError, require_extra
 from hullspot.core.files import whole_file, write_whole
 from hullspot.core.geometry import bounds, sizes_of_xyxy
 from hullspot.core.progress import note
@@ -31,7 +31,7 @@ _MARK = ".hullspot-demo"
 
 def run_demo(folder: Path) -> str:
     """Leave the demo's files in the folder, and return its report."""
-    require_train_extra()
+    require_extra("train", "the demo")
     if folder.is_dir() and any(folder.iterdir()) and not (folder / _MARK).exists():
         raise HullspotError(f"{folder} holds other files, which the demo might replace. Give -o a new folder.")
     write_whole(folder / _MARK, b"")

@@ -4,7 +4,7 @@ from dataclasses import asdict
 from importlib.metadata import version
 from pathlib import Path
 
-from hullspot.core.errors import require_train_extra
+from hullspot.core.errors import require_extra
 from hullspot.core.metadata import ModelInfo
 from hullspot.core.tables import table
 from hullspot.runtime.backends.choice import BACKEND_NAMES, BACKENDS, backend_status
@@ -50,7 +50,7 @@ def _read_info(path: Path) -> tuple[ModelInfo, EngineInfo | None]:
         return read_engine(path)[1:]
     if path.suffix != ".safetensors":
         return read_model(path).info, None
-    require_train_extra()
+    require_extra("train", f"the checkpoint {path}")
     from hullspot.train.checkpoint import Checkpoint
 
     return Checkpoint.load(path).info, None

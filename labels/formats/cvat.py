@@ -28,7 +28,9 @@ def read_cvat(path: Path, root: Element) -> Contents:
             contents.skipped[shape.tag] += 1
 
     def image(entry: Element) -> None:
-        sheet = Sheet(path, _image_name(entry.attrib["name"], entry), values.stated_size(entry.get("width"), entry.get("height")))
+        sheet = Sheet(
+            path, _image_name(entry.attrib["name"], entry), values.stated_size(entry.get("width"), entry.get("height"))
+        )
         contents.sheets.append(sheet)
         where = f"{path}, image {sheet.image!r:.200}"
         read_each(where, "shape", enumerate(entry, 1), lambda shape: add(sheet, shape.attrib["label"], shape))

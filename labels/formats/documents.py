@@ -1,7 +1,6 @@
 """Bytes into JSON, XML and lines, and faults into messages that say where they are."""
 
 import json
-import os
 from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any, TypeVar
@@ -9,6 +8,7 @@ from xml.etree.ElementTree import Element, TreeBuilder
 from xml.parsers import expat
 
 from hullspot.core.errors import HullspotError, file_errors
+from hullspot.labels.file_names import absolute
 
 MAX_BYTES = 1 << 30
 Entry = TypeVar("Entry")
@@ -81,7 +81,7 @@ def fields_of(element: Element) -> dict[str, str]:
 
 def nearest_folders(path: Path) -> list[Path]:
     """A label file's folder and those just above it, where a set keeps its list of classes."""
-    return list(Path(os.path.abspath(path)).parents)[:4]  # noqa: PTH100 - links stay as they are named
+    return list(absolute(path).parents)[:4]
 
 
 def _read(path: Path) -> bytes:

@@ -77,7 +77,10 @@ def _yolo_label(names: dict[str, str], line: str) -> Label:
             "Save it without confidences or angles"
         )
     if (name := names.get(values.identity(class_id))) is None:
-        raise ValueError(f"its class, {class_id:g}, is not among the {len(names)} that are named, which count from 0")
+        raise ValueError(
+            f"its class, {class_id:g}, is not among the {len(names)} that are named, which count from 0: "
+            f"{list(names.values())!s:.200}. List one name for each class in classes.txt or data.yaml"
+        )
     if max(shares) > 2:
         raise ValueError(f"YOLO gives shares of the image's size, from 0 to 1, and this has {max(shares):g}")
     if len(shares) > 4:

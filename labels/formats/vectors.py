@@ -1,7 +1,7 @@
 """Laying the features of vector layers over scenes."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path, PureWindowsPath
@@ -81,32 +81,38 @@ def _places(layer: Layer, scenes: Sequence[_Scene]) -> list[list[Place]]:
 
     from hullspot.runtime.geo.ground import reproject
 
-    counts = np.array([len(feature.coordinates) // 2 for feature in layer.features])
     points = np.array([value for feature in layer.features for value in feature.coordinates]).reshape(-1, 2)
     if layer.crs == "EPSG:4326" and (np.abs(points) > (360, 90)).any():
         raise HullspotError(
             f"the coordinates of {layer.where} are not longitudes and latitudes, and it names no other system. "
             "Export it with its CRS."
         )
+    counts = np.array([len(feature.coordinates) // 2 for feature in layer.features])
     starts, places = np.cumsum(counts) - counts, [list[Place]() for _ in counts]
+    shaped = np.flatnonzero(counts)
     by_system = defaultdict(list)
     for scene in scenes if len(points) else ():
         by_system[scene.ground.crs].append(scene)
     for crs, own in by_system.items():
         projected = reproject(points, layer.crs, crs)
-        tree = shapely.STRtree(shapely.points(_indexable(projected[np.minimum(starts, len(points) - 1)], crs)))
+        first_points = shapely.STRtree(shapely.points(_indexable(projected[starts[shaped]], crs)))
         for scene in own:
-            near = [index for index in np.sort(tree.query(shapely.box(*_surroundings(scene)))) if counts[index]]
-            if not near:
-                continue
-            pixels = scene.ground.to_pixels(np.concatenate([projected[starts[i] :][: counts[i]] for i in near]), crs)
-            firsts = np.cumsum(counts[near]) - counts[near]
-            low, high = (extreme.reduceat(pixels, firsts) for extreme in (np.minimum, np.maximum))
-            for at in np.flatnonzero(
-                ((low < scene.sheet.size) & (high > 0) & (low > -np.inf) & (high < np.inf)).all(1)
-            ):
-                places[near[at]].append((scene.sheet, pixels[firsts[at] :][: counts[near[at]]].copy()))
+            near = shaped[np.sort(first_points.query(shapely.box(*_surroundings(scene))))]
+            for position, pixels in _on_scene(scene, [projected[starts[i] : starts[i] + counts[i]] for i in near]):
+                places[near[position]].append((scene.sheet, pixels))
     return places
+
+
+def _on_scene(scene: _Scene, shapes: list[np.ndarray]) -> Iterator[tuple[int, np.ndarray]]:
+    """Of shapes in the scene's own system, the position of each that overlaps it, and its points in pixels."""
+    if not shapes:
+        return
+    pixels = scene.ground.to_pixels(np.concatenate(shapes), scene.ground.crs)
+    ends = np.cumsum([0, *map(len, shapes)])
+    low, high = np.minimum.reduceat(pixels, ends[:-1]), np.maximum.reduceat(pixels, ends[:-1])
+    overlaps = (low < scene.sheet.size) & (high > 0) & np.isfinite(low) & np.isfinite(high)
+    for position in np.flatnonzero(overlaps.all(1)).tolist():
+        yield position, pixels[ends[position] : ends[position + 1]].copy()
 
 
 def _surroundings(scene: _Scene) -> np.ndarray:

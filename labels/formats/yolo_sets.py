@@ -1,5 +1,6 @@
 """What lies round YOLO's label files: the names of the classes, and the splits in data.yaml."""
 
+import os
 import re
 from pathlib import Path
 from typing import Any
@@ -8,9 +9,9 @@ import yaml
 
 from hullspot.core.errors import HullspotError
 from hullspot.core.progress import note
+from hullspot.labels.file_names import name_key, names_in
 from hullspot.labels.formats import values
 from hullspot.labels.formats.documents import nearest_folders, read_each, read_text
-from hullspot.labels.image_finder import plain
 from hullspot.runtime.sources.folders import list_images
 
 _NAME_LISTS = ("classes.txt", "classes.names", "obj.names", "_darknet.labels", "labels.txt")
@@ -22,7 +23,8 @@ _NAMES_KEY = re.compile(r"""\bnames["']? *:""")
 def yolo_names(path: Path) -> dict[str, str]:
     """The name of each class number, for the label files in one folder."""
     for folder in nearest_folders(path):
-        for listing in (folder / name for name in _NAME_LISTS):
+        present = {name.lower(): name for name in names_in(folder)}
+        for listing in (folder / present[name] for name in _NAME_LISTS if name in present):
             if listing.is_file() and not listing.samefile(path):
                 return _numbered(listing, [line for line in read_text(listing).splitlines() if line.strip()])
         if description := find_description(folder):
@@ -65,13 +67,17 @@ def list_split(path: Path, images: Path | None, use: str) -> list[tuple[Path | N
             listed += [_locate(line, [place.parent, *roots], place) for line in lines]
         else:
             in_folders += list_images(place)
+    return _with_label_files(listed, in_folders)
+
+
+def _with_label_files(listed: list[Path], in_folders: list[Path]) -> list[tuple[Path | None, Path]]:
     files = {image: _label_file(image) for image in (*listed, *in_folders)}
     # The folders of listed images may hold another split's labels too.
     texts = {text for folder in {files[image].parent for image in in_folders} for text in _text_files(folder)}
-    spare = {(text.parent, plain(text.name)): text for text in sorted(texts - set(files.values()))}
+    spare = {(text.parent, name_key(text.name)): text for text in sorted(texts - set(files.values()))}
     for image, file in files.items():
         if file not in texts:
-            files[image] = spare.pop((file.parent, plain(file.name)), file)
+            files[image] = spare.pop((file.parent, name_key(file.name)), file)
     return [*files.items(), *((None, text) for text in spare.values())]
 
 
@@ -80,21 +86,17 @@ def _text_files(folder: Path) -> list[Path]:
 
 
 def _locate(entry: object, roots: list[Path], origin: Path) -> Path:
-    """The leading folders may be those of another machine."""
-    parts = Path(entry.strip().replace("\\", "/")).parts if isinstance(entry, str) else ()
-    for start in range(max(len(parts) - 1, 1) if parts else 0):
+    """The leading folders may be those of another machine. The last name alone would too often be a namesake."""
+    if not isinstance(entry, str) or not entry.strip():
+        raise HullspotError(f"{origin} has a split that is no path. Correct it, or give the folder of label files.")
+    parts = Path(entry.strip().replace("\\", "/")).parts
+    for start in range(max(len(parts) - 1, 1)):
         for root in roots:
-            if _exists(place := root.joinpath(*parts[start:])):
+            if os.path.exists(place := root.joinpath(*parts[start:])):  # noqa: PTH110 - this one never raises
                 return place
-    named = repr(entry)[:200] if isinstance(entry, str) else "something that is no path"
-    raise HullspotError(f"{origin} names {named}, which is not there. Correct it, or give the folder of label files.")
-
-
-def _exists(path: Path) -> bool:
-    try:
-        return path.exists()
-    except OSError:
-        return False
+    raise HullspotError(
+        f"{origin} names {entry!r:.200}, which is not there. Correct it, or give the folder of label files."
+    )
 
 
 def _label_file(image: Path) -> Path:
@@ -115,6 +117,9 @@ def _read_yaml(path: Path) -> dict[str, Any]:
     try:
         # This loader builds only strings, lists and dicts, so a class called `no` or `747` stays as it is written.
         document = yaml.load(read_text(path), yaml.BaseLoader)
+    except yaml.MarkedYAMLError as error:
+        line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
+        raise HullspotError(f"{path}{line}: this is not valid YAML: {error.problem}.") from error
     except (yaml.YAMLError, RecursionError, ValueError, OverflowError) as error:
         raise HullspotError(f"{path} is not valid YAML: {' '.join(str(error).split())}.") from error
     if isinstance(document, dict) and not isinstance(document.get("path", ""), str):
