@@ -12,9 +12,9 @@ from hullspot.export.half.convert import to_half
 from hullspot.export.half.plan import HalfPlan
 from hullspot.export.half.simulate import HalfSimulator
 from hullspot.export.pairs import without_pairs
-from hullspot.labels.evaluation import evaluate
 from hullspot.labels.reading import read_labels
-from hullspot.labels.scoring import MIN_SCORE
+from hullspot.labels.scoring.evaluation import evaluate
+from hullspot.labels.scoring.tally import MIN_SCORE
 from hullspot.runtime.backends.fixed_shape import InputShape, Padding
 from hullspot.runtime.backends.onnxruntime_cpu import OnnxRuntimeBackend
 from hullspot.runtime.model_file import read_model

@@ -9,9 +9,9 @@ from pathlib import Path
 
 import numpy as np
 
-from hullspot.labels.evaluation import evaluate
 from hullspot.labels.reading import read_labels
-from hullspot.labels.scoring import MIN_SCORE
+from hullspot.labels.scoring.evaluation import evaluate
+from hullspot.labels.scoring.tally import MIN_SCORE
 from hullspot.runtime.pipeline import DetectSettings, Pipeline
 from hullspot.train.checkpoint import STARTER, Checkpoint
 from hullspot.train.classes import describe_classes, scale_of

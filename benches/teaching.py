@@ -16,11 +16,11 @@ import numpy as np
 import hullspot
 from hullspot.bench.hardware import hardware
 from hullspot.core.geometry import shared_upright_area, sizes_of_xyxy, upright_iou
-from hullspot.labels.evaluation import evaluate
 from hullspot.labels.labels import BACKGROUND, Label, LabelledImage, Labels
-from hullspot.labels.picking import with_shots
 from hullspot.labels.reading import read_labels
-from hullspot.labels.scoring import MIN_SCORE
+from hullspot.labels.scoring.evaluation import evaluate
+from hullspot.labels.scoring.tally import MIN_SCORE
+from hullspot.labels.shots.picking import with_shots
 
 Box = tuple[LabelledImage, Label]
 

@@ -17,7 +17,7 @@ from hullspot.core.detections import Detections
 from hullspot.core.geometry import shared_upright_area, sizes_of_xyxy
 from hullspot.labels.labels import Label, Labels, class_key
 from hullspot.labels.reading import read_labels
-from hullspot.labels.scoring import MIN_SCORE, Score, Tally
+from hullspot.labels.scoring.tally import MIN_SCORE, Score, Tally
 from hullspot.runtime.pipeline import Plan
 from hullspot.runtime.sources.frame import ArrayRaster, read_all
 from hullspot.runtime.tiling import Window

@@ -10,7 +10,7 @@ import numpy as np
 
 from hullspot.core.errors import HullspotError
 from hullspot.core.progress import note
-from hullspot.labels.file_names import absolute, is_image_there
+from hullspot.labels.finding.file_names import absolute, is_image_there
 from hullspot.labels.formats.contents import Contents, Sheet
 from hullspot.labels.labels import BACKGROUND, Label, LabelledImage, Labels, class_key, first_spellings
 from hullspot.labels.orientation import settle_orientation

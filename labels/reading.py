@@ -8,14 +8,14 @@ from pathlib import Path
 from hullspot.core.errors import HullspotError, file_errors
 from hullspot.core.progress import note, with_progress
 from hullspot.labels.assembly import assemble
+from hullspot.labels.finding.named import ImageFinder
+from hullspot.labels.finding.sidecars import find_sidecar_images, first_with_image
 from hullspot.labels.formats.chips import read_chips
 from hullspot.labels.formats.contents import Contents, Sheet
 from hullspot.labels.formats.lines import EMPTY, read_text_labels
 from hullspot.labels.formats.recognising import FORMATS, LABEL_SUFFIXES, FileReader
 from hullspot.labels.formats.yolo_sets import described_names, find_description, list_split
-from hullspot.labels.image_finder import ImageFinder
 from hullspot.labels.labels import Labels
-from hullspot.labels.sidecars import find_sidecar_images, first_with_image
 from hullspot.runtime.scenes.products import is_product
 
 _COMPANIONS = re.compile(r"(classes|labels|labelmap|readme.*|licen[cs]e)\.txt|sysdata\.xml|notes\.json|.*\.aux\.xml")

@@ -13,8 +13,8 @@ from hullspot.export.half.search import plan_half
 from hullspot.export.half.simulate import HalfSimulator
 from hullspot.export.pairs import without_pairs
 from hullspot.export.parity import Drift
-from hullspot.labels.evaluation import evaluate
 from hullspot.labels.reading import read_labels
+from hullspot.labels.scoring.evaluation import evaluate
 from hullspot.runtime.model_file import read_model
 from hullspot.runtime.pipeline import DetectSettings, Pipeline
 

@@ -14,8 +14,8 @@ from hullspot.core.metadata import ClassInfo, ModelInfo
 from hullspot.demo.harbour import Harbour
 from hullspot.export.half.simulate import HalfSimulator
 from hullspot.export.verifier import verifier_engine_graph
-from hullspot.labels.backgrounds import list_unlabelled
 from hullspot.labels.reading import read_labels
+from hullspot.labels.shots.backgrounds import list_unlabelled
 from hullspot.runtime.backends.choice import BACKENDS, open_backend
 from hullspot.runtime.backends.tensorrt.engine_file import verifier_of
 from hullspot.runtime.close_ups import close_ups

@@ -14,13 +14,13 @@ import hullspot
 from hullspot.core.geometry import bounds, corners_of_xyxy, fill, upright_iou
 from hullspot.core.metadata import ClassInfo, ModelInfo
 from hullspot.demo.harbour import Harbour
-from hullspot.labels.evaluation import evaluate
 from hullspot.labels.labels import Label, LabelledImage, Labels
-from hullspot.labels.memory import recall, remember
 from hullspot.labels.reading import read_labels
-from hullspot.labels.report import report_page
-from hullspot.labels.review import Review
-from hullspot.labels.shots import check_shots
+from hullspot.labels.scoring.evaluation import evaluate
+from hullspot.labels.scoring.report import report_page
+from hullspot.labels.scoring.review import Review
+from hullspot.labels.shots.check import check_shots
+from hullspot.labels.shots.memory import recall, remember
 from hullspot.runtime.backends.choice import open_backend
 from hullspot.runtime.outputs.targets import open_writers
 from hullspot.runtime.sources.frame import ArrayRaster, Frame, read_all

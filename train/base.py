@@ -11,9 +11,9 @@ import torch
 from hullspot.core.errors import HullspotError
 from hullspot.core.metadata import ModelInfo
 from hullspot.core.progress import note, with_progress
-from hullspot.labels.evaluation import Evaluation, check_shared_classes, evaluate
 from hullspot.labels.labels import Labels
-from hullspot.labels.scoring import MIN_SCORE
+from hullspot.labels.scoring.evaluation import Evaluation, check_shared_classes, evaluate
+from hullspot.labels.scoring.tally import MIN_SCORE
 from hullspot.runtime.pipeline import DetectSettings, Pipeline
 from hullspot.train import episodic
 from hullspot.train.checkpoint import Checkpoint

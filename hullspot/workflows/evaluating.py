@@ -5,12 +5,12 @@ from pathlib import Path
 
 from hullspot.core.errors import HullspotError
 from hullspot.core.files import check_writable, refuse_overwriting, write_whole
-from hullspot.labels import evaluation
 from hullspot.labels.imaging import read_as
 from hullspot.labels.reading import read_labels
-from hullspot.labels.report import report_page
-from hullspot.labels.review import Review
-from hullspot.labels.scoring import MIN_SCORE
+from hullspot.labels.scoring import evaluation
+from hullspot.labels.scoring.report import report_page
+from hullspot.labels.scoring.review import Review
+from hullspot.labels.scoring.tally import MIN_SCORE
 from hullspot.runtime.detector import Detector
 from hullspot.runtime.sources.reading import BandNames
 

@@ -8,12 +8,12 @@ from pathlib import Path
 from hullspot.core.errors import HullspotError, require_train_extra
 from hullspot.core.files import as_paths, check_writable, refuse_overwriting, write_together
 from hullspot.core.metadata import ModelInfo
-from hullspot.labels.backgrounds import list_backgrounds, list_unlabelled
 from hullspot.labels.imaging import for_teaching
-from hullspot.labels.memory import remember
-from hullspot.labels.picking import with_classes, with_shots
 from hullspot.labels.reading import read_labels
-from hullspot.labels.shots import ShotCheck, check_shots
+from hullspot.labels.shots.backgrounds import list_backgrounds, list_unlabelled
+from hullspot.labels.shots.check import ShotCheck, check_shots
+from hullspot.labels.shots.memory import remember
+from hullspot.labels.shots.picking import with_classes, with_shots
 from hullspot.runtime.backends.choice import choose_backend, open_backend
 from hullspot.runtime.sources.reading import BandNames
 

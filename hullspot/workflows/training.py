@@ -6,8 +6,8 @@ from typing import Any
 
 from hullspot.core.errors import HullspotError, require_train_extra
 from hullspot.core.files import check_writable, refuse_overwriting
-from hullspot.labels.evaluation import Evaluation
 from hullspot.labels.reading import read_labels
+from hullspot.labels.scoring.evaluation import Evaluation
 
 
 def train(

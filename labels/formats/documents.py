@@ -8,7 +8,7 @@ from xml.etree.ElementTree import Element, TreeBuilder
 from xml.parsers import expat
 
 from hullspot.core.errors import HullspotError, file_errors
-from hullspot.labels.file_names import absolute
+from hullspot.labels.finding.file_names import absolute
 
 MAX_BYTES = 1 << 30
 Entry = TypeVar("Entry")

@@ -9,7 +9,7 @@ import yaml
 
 from hullspot.core.errors import HullspotError
 from hullspot.core.progress import note
-from hullspot.labels.file_names import name_key, names_in
+from hullspot.labels.finding.file_names import name_key, names_in
 from hullspot.labels.formats import values
 from hullspot.labels.formats.documents import nearest_folders, read_each, read_text
 from hullspot.runtime.sources.folders import list_images

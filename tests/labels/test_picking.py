@@ -3,9 +3,9 @@ import pytest
 from benches import label_formats as tools
 from benches.label_formats import Box
 from hullspot import HullspotError
-from hullspot.labels.backgrounds import list_backgrounds
-from hullspot.labels.picking import with_classes, with_shots
 from hullspot.labels.reading import read_labels
+from hullspot.labels.shots.backgrounds import list_backgrounds
+from hullspot.labels.shots.picking import with_classes, with_shots
 from tests.labels.shots import SHOTS
 
 

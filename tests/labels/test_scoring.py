@@ -5,7 +5,7 @@ from pycocotools.cocoeval import COCOeval
 
 from hullspot.core.geometry import bounds
 from hullspot.labels.labels import Label
-from hullspot.labels.scoring import Tally
+from hullspot.labels.scoring.tally import Tally
 from tests.support import detections, rectangle
 
 

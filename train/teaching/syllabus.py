@@ -9,7 +9,7 @@ import numpy as np
 from hullspot.core.errors import HullspotError
 from hullspot.core.metadata import ClassInfo, ModelInfo
 from hullspot.labels.labels import LabelledImage, Labels, class_key
-from hullspot.labels.memory import recall
+from hullspot.labels.shots.memory import recall
 from hullspot.train.checkpoint import Checkpoint
 from hullspot.train.classes import describe_classes, scale_of
 

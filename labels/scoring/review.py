@@ -9,7 +9,7 @@ from hullspot.core.detections import Detections
 from hullspot.core.geometry import corners_of_xyxy, upright_iou
 from hullspot.core.metadata import ModelInfo
 from hullspot.labels.labels import LabelledImage, class_key, xyxy_of
-from hullspot.labels.matching import IGNORED, best_first, match
+from hullspot.labels.scoring.matching import IGNORED, best_first, match
 from hullspot.runtime.outputs.pages import Gallery, crop_figure, short_name
 from hullspot.runtime.overlaps import overlapping_across
 from hullspot.runtime.sources.frame import Raster

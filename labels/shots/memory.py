@@ -16,8 +16,8 @@ from hullspot.core.errors import HullspotError
 from hullspot.core.geometry import shared_upright_area
 from hullspot.core.sampling import spread_out
 from hullspot.labels.labels import Label, LabelledImage, Labels, xyxy_of
-from hullspot.labels.picking import spread_shots
 from hullspot.labels.resized import ResizedRaster
+from hullspot.labels.shots.picking import spread_shots
 from hullspot.runtime.sources.frame import ArrayRaster, Raster
 from hullspot.runtime.tiling import Window
 

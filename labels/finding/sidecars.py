@@ -6,7 +6,7 @@ from pathlib import Path, PureWindowsPath
 
 from hullspot.core.errors import HullspotError
 from hullspot.core.progress import note
-from hullspot.labels.file_names import absolute, is_image_there, name_key, names_in
+from hullspot.labels.finding.file_names import absolute, is_image_there, name_key, names_in
 from hullspot.labels.formats.contents import Sheet
 from hullspot.runtime.sources.folders import IMAGE_SUFFIXES
 

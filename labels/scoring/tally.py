@@ -8,7 +8,7 @@ import numpy as np
 
 from hullspot.core.detections import Detections
 from hullspot.labels.labels import Label
-from hullspot.labels.matching import IGNORED, best_first, match, with_class_ids
+from hullspot.labels.scoring.matching import IGNORED, best_first, match, with_class_ids
 
 MIN_SCORE = 0.001  # Average precision is measured on all finds down to this score.
 

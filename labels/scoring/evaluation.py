@@ -8,8 +8,8 @@ from hullspot.core.errors import HullspotError
 from hullspot.core.progress import with_progress
 from hullspot.core.tables import table
 from hullspot.labels.labels import Labels, class_key
-from hullspot.labels.review import Review
-from hullspot.labels.scoring import Curve, Score, Tally
+from hullspot.labels.scoring.review import Review
+from hullspot.labels.scoring.tally import Curve, Score, Tally
 from hullspot.runtime.sources.frame import Raster
 
 

@@ -6,9 +6,9 @@ from html import escape
 import numpy as np
 
 from hullspot.core.metadata import ClassInfo
-from hullspot.labels.evaluation import Evaluation
-from hullspot.labels.review import Review
-from hullspot.labels.scoring import Curve
+from hullspot.labels.scoring.evaluation import Evaluation
+from hullspot.labels.scoring.review import Review
+from hullspot.labels.scoring.tally import Curve
 from hullspot.runtime.outputs.pages import page, svg_points
 
 _PLOT_PX, _LEFT_PX, _TOP_PX = 200, 44, 8

@@ -8,7 +8,7 @@ from urllib.parse import unquote
 
 from hullspot.core.errors import HullspotError
 from hullspot.core.progress import note
-from hullspot.labels.file_names import is_image_there, name_key, names_in
+from hullspot.labels.finding.file_names import is_image_there, name_key, names_in
 
 Parts = tuple[str, ...]
 

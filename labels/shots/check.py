@@ -9,7 +9,7 @@ from hullspot.core.geometry import shared_upright_area, sizes_of_xyxy, upright_i
 from hullspot.core.metadata import ClassInfo, ModelInfo
 from hullspot.core.sampling import spread_out
 from hullspot.labels.labels import BACKGROUND, Label, LabelledImage, Labels, class_key
-from hullspot.labels.picking import spread_shots
+from hullspot.labels.shots.picking import spread_shots
 from hullspot.runtime.backends.contract import Backend
 from hullspot.runtime.pipeline import DetectSettings, Pipeline
 from hullspot.runtime.sources.frame import ArrayRaster, Raster

@@ -1,0 +1,1 @@
+"""Finding the images of label files."""

@@ -1,0 +1,1 @@
+"""The examples that a model is taught from: picking them, checking the model on them, and keeping them."""
