@@ -15,9 +15,9 @@ import simplejpeg
 from hullspot.core.errors import HullspotError
 from hullspot.core.geometry import shared_upright_area
 from hullspot.core.sampling import spread_out
-from hullspot.labels.labels import Label, LabelledImage, Labels
-from hullspot.labels.picking import spread_shots
+from hullspot.labels.labels import Label, LabelledImage, Labels, xyxy_of
 from hullspot.labels.resized import ResizedRaster
+from hullspot.labels.shots.picking import spread_shots
 from hullspot.runtime.sources.frame import ArrayRaster, Raster
 from hullspot.runtime.tiling import Window
 
@@ -74,7 +74,7 @@ def _holds(window: Window, label: Label) -> bool:
 
 
 def _reaching(labels: Sequence[Label], window: Window) -> list[Label]:
-    shared = shared_upright_area(np.array([label.xyxy for label in labels]).reshape(-1, 4), np.array(window.xyxy))
+    shared = shared_upright_area(xyxy_of(labels), np.array(window.xyxy))
     return [labels[index] for index in np.flatnonzero(shared).tolist()]
 
 
@@ -97,10 +97,9 @@ def _patch(raster: Raster, window: Window, scale: float, labels: list[Label], ne
 
 def _image(patch: dict[str, Any], name: Path) -> LabelledImage:
     jpeg, (width, height) = base64.b64decode(patch["jpeg"]), map(int, patch["size"])
-    sides = simplejpeg.decode_jpeg_header(jpeg)[1::-1]
-    if max(sides) > _LARGEST_PX + 1 or not (
-        sides[0] <= width <= 256 * sides[0] and sides[1] <= height <= 256 * sides[1]
-    ):
+    # A checkpoint may come from a stranger, so the sizes are checked before anything is decoded or enlarged.
+    rows, columns, *_ = simplejpeg.decode_jpeg_header(jpeg)
+    if max(rows, columns) > _LARGEST_PX + 1 or not (columns <= width <= 256 * columns and rows <= height <= 256 * rows):
         raise ValueError("a patch has an impossible size")
     labels, negatives = (tuple(map(_label, patch[key])) for key in ("labels", "negatives"))
     opener = partial(ResizedRaster, ArrayRaster(simplejpeg.decode_jpeg(jpeg)), width, height)

@@ -1,7 +1,6 @@
 import base64
 import json
 import re
-import shutil
 
 import cv2
 import numpy as np
@@ -13,25 +12,11 @@ from PIL import Image
 from benches import label_formats as tools
 from benches.label_formats import Box
 from hullspot import HullspotError
-from hullspot.core.geometry import iou_matrix
-from hullspot.labels.backgrounds import list_backgrounds
-from hullspot.labels.picking import with_classes, with_shots
 from hullspot.labels.reading import read_labels
-from hullspot.runtime.sources.images import survey_image
-from tests.support import edited
+from tests.labels.shots import SHOTS, assert_are_the_shots, replace_in
 
-SHOTS = {
-    "a": [Box("ship", 100, 120.5, 80, 12, 30), Box("storage tank", 300.5, 200, 25, 24), Box("ship", 400, 90, 60, 10)],
-    "b": [Box("ship", 10, 300, 90, 14, 160)],  # It reaches outside the image.
-}
 EVERY = (*tools.UPRIGHT, *tools.ORIENTED)
 TEXTUAL = [write for write in EVERY if write not in (tools.geopackage, tools.shapefile)]
-
-
-@pytest.fixture
-def root(tmp_path):
-    tools.write_scenes(tmp_path / "images", list(SHOTS))
-    return tmp_path
 
 
 def read(write, path, root):
@@ -40,24 +25,6 @@ def read(write, path, root):
 
 def files_of(path):
     return [path] if path.is_file() else sorted(path.iterdir())
-
-
-def replace_in(file, old, new):
-    assert old in file.read_text("utf-8")
-    file.write_text(file.read_text("utf-8").replace(old, new, 1), "utf-8")
-
-
-def assert_are_the_shots(labels, oriented, shots=SHOTS):
-    assert [image.path.stem for image in labels.images] == list(shots)
-    assert labels.classes == tuple(dict.fromkeys(box.name for box in shots["a"]))
-    for image, boxes in zip(labels.images, shots.values(), strict=True):
-        image.open()
-        for label, box in zip(image.labels, boxes, strict=True):
-            assert (label.name, label.oriented) == (box.name, oriented and box.name == shots["a"][0].name)
-            assert label.oriented == (label.outline is not None)
-            np.testing.assert_allclose(label.xyxy, box.xyxy, atol=0.02)
-            if label.oriented:
-                assert iou_matrix(label.corners[None].astype(float), np.array([box.corners]))[0, 0] > 0.995
 
 
 @pytest.mark.parametrize("write", EVERY)
@@ -176,17 +143,6 @@ def test_every_box_of_a_voc_object_is_read_unless_it_was_deleted(root):
     assert [label.xyxy[0] for _, label in read_labels(root / "a.xml").examples()] == [1, 2]
 
 
-def test_a_corner_that_was_clicked_twice_counts_once(root):
-    def click_twice(document):
-        for index, feature in enumerate(document["features"]):
-            (ring,) = feature["geometry"]["coordinates"]
-            ring.insert(index, ring[index])
-
-    path = tools.geojson(root, SHOTS)
-    edited(path, path, click_twice)
-    assert_are_the_shots(read_labels(path, root / "images"), True)
-
-
 @pytest.mark.parametrize("entity", ['"ship"', 'SYSTEM "secret.txt"'])
 def test_xml_entities_are_not_expanded(root, entity):
     file = tools.voc(root, SHOTS) / "a.xml"
@@ -226,69 +182,6 @@ def test_boxes_lie_on_a_jpeg_as_its_exif_tag_turns_it(tmp_path):
     np.testing.assert_allclose(label.xyxy, [columns.min(), rows.min(), columns.max() + 1, rows.max() + 1])
 
 
-@pytest.mark.parametrize("names", ["[ship, no]", "\n  0: ship\n  1: 'no'"])
-def test_a_yolo_set_is_read_by_its_split_and_an_empty_file_is_background(tmp_path, names):
-    for split, stem, text in (("train", "a", "1 .5 .5 .1 .1"), ("train", "sea", ""), ("val", "a", "0,.5,.5,.2,.2")):
-        tools.write_scenes(tmp_path / "images" / split, [stem])
-        (tmp_path / "labels" / split).mkdir(parents=True, exist_ok=True)
-        (tmp_path / "labels" / split / f"{stem}.txt").write_text(text)
-    (tmp_path / "data.yaml").write_text(f"path: /far/away\ntrain: ../images/train\nval: images/val\nnames: {names}\n")
-    for path in (tmp_path, tmp_path / "data.yaml", tmp_path / "labels/train"):
-        labels = read_labels(path)
-        assert labels.classes == ("no",)
-        assert [(image.path.resolve().parts[-2:], image.background) for image in labels.images] == [
-            (("train", "a.tif"), False),
-            (("train", "sea.tif"), True),
-        ]
-    ((image, label),) = read_labels(tmp_path, use="val").examples()
-    assert (image.path.parent.name, label.name) == ("val", "ship")
-    np.testing.assert_allclose(label.xyxy, [256, 192, 384, 288])
-
-
-@pytest.fixture
-def yolo_set(tmp_path):
-    tools.write_scenes(tmp_path / "set/images/train", ["a", "test"])
-    (folder := tmp_path / "set/labels/train").mkdir(parents=True)
-    for name in ("a.TXT", "test.txt"):
-        (folder / name).write_text("0 .5 .5 .1 .1")
-    (folder / "train.txt").write_text("images/train/a.tif")
-    (folder / "val.txt").touch()
-    (tmp_path / "set/ships.yaml").write_text("train: images/train\nnames: [ship]\n")
-    return tmp_path / "set"
-
-
-@pytest.mark.parametrize("given", [".", "labels/train"])
-def test_every_label_file_of_a_yolo_set_is_read_and_nothing_else(yolo_set, given):
-    (yolo_set / "._ships.yaml").write_bytes(b"\0\5\x16\7\xff")
-    (yolo_set / "deploy.yaml").write_text("kind: Job\n---\nkind: Service\n")
-    assert [image.path.name for image, _ in read_labels(yolo_set / given).examples()] == ["a.tif", "test.tif"]
-
-
-def test_what_a_yolo_split_lacks_is_named(yolo_set, capsys):
-    (yolo_set / "labels/train/a.TXT").unlink()
-    (yolo_set / "images/train/test.tif").unlink()
-    with pytest.raises(HullspotError, match=r"1 of the 2 images .*test\.txt"):
-        read_labels(yolo_set)
-    assert re.search(r"no label file, such as .*a\.txt", capsys.readouterr().err)
-
-
-def test_yolo_names_come_from_above_the_labels_and_not_from_the_working_folder(yolo_set):
-    (yolo_set / "labels/work").mkdir()
-    (yolo_set / "labels/work/classes.txt").write_text("cat")
-    assert read_labels(yolo_set / "labels/work/../train").classes == ("ship",)
-
-
-def test_a_yolo_split_that_is_null_is_passed_over(yolo_set):
-    (path := yolo_set / "DATA.YAML").write_text("train: images/train\nval: null\ntest:\nnames: [ship]\n")
-    assert len(read_labels(path, use="val").images) == 2
-
-
-def test_yolo_keypoints_are_not_taken_for_polygons(yolo_set):
-    replace_in(yolo_set / "ships.yaml", "names", "kpt_shape: [2, 2]\nnames")
-    with pytest.raises(HullspotError, match=r"ships\.yaml describes keypoints"):
-        read_labels(yolo_set)
-
-
 def test_labelme_s_own_copy_of_the_image_is_used_when_the_file_is_gone(tmp_path):
     picture = base64.b64encode(cv2.imencode(".png", np.full((30, 40, 3), (1, 2, 3), np.uint8))[1]).decode()
     shapes = [{"label": "tank", "points": [[20, 15], [20, 20]], "shape_type": "circle"}]
@@ -307,32 +200,6 @@ def test_cvat_s_tracks_are_laid_on_their_frames(tmp_path):
     assert (image.path.name, label.xyxy.tolist()) == ("frame_000003.PNG", [1, 2, 9, 8])
 
 
-def test_a_label_over_several_scenes_needs_its_source(root):
-    path = tools.geojson(root, {"a": SHOTS["a"][:1]})
-    shutil.copy(root / "images/a.tif", root / "images/a-june.tif")
-    with pytest.raises(HullspotError, match=r"feature 1: it overlaps several scenes .* 'source'"):
-        read_labels(path, root / "images")
-    for source, stem in (("C:\\scenes\\A-june.tif", "a-june"), ("a", "a")):
-        edited(path, path, lambda document, source=source: document["features"][0]["properties"].update(source=source))
-        assert [image.path.stem for image, _ in read_labels(path, root / "images").examples()] == [stem]
-    with pytest.raises(HullspotError, match="its source, 'a', is none of"):
-        read_labels(path, root / "images/a-june.tif")
-
-
-def test_the_class_field_is_named_or_asked_for(root):
-    path = tools.geojson(root, SHOTS)
-    path.write_text(path.read_text().replace('"class"', '"Vessel_type"'))
-    with pytest.raises(HullspotError, match="--class-field: it has vessel_type"):
-        read_labels(path, root / "images")
-    assert_are_the_shots(read_labels(path, root / "images", class_field="vessel_type"), True)
-
-
-def test_a_shapefile_without_its_prj_is_refused(root):
-    (path := tools.shapefile(root, SHOTS)).with_suffix(".prj").unlink()
-    with pytest.raises(HullspotError, match=r"no coordinate system.*\.prj"):
-        read_labels(path, root / "images")
-
-
 def test_chips_are_examples_that_fill_their_pictures(tmp_path):
     for name in ("Tanker/1.png", "Tanker/more/2.JPG", "tug/1.png", "background/sea.png"):
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
@@ -347,28 +214,16 @@ def test_chips_are_examples_that_fill_their_pictures(tmp_path):
         read_labels(tmp_path)
 
 
-def test_classes_and_shots_are_picked_from_a_larger_set(root):
-    many = {stem: [Box(name, 20 * i + 20, 50, 10, 8) for i in range(9) for name in tools.NAMES] for stem in SHOTS}
-    ships = with_classes(read_labels(tools.coco(root, many)), "SHIP")
-    three, five = ({label for _, label in with_shots(ships, count, 1, False).examples()} for count in (3, 5))
-    assert (len(three), len(five), three < five, {label.name for label in five}) == (3, 5, True, {"ship"})
-    (image,) = with_shots(ships, 1, 0, exhaustive=True).images
-    assert sorted(label.ignored for label in image.labels) == [False] + [True] * 8
-    with pytest.raises(HullspotError, match=r"no box of 'tug'\. Its classes are: ship"):
-        with_classes(ships, ["ship, tug"])
-
-
-def test_an_example_that_is_not_picked_is_still_spared_in_a_background_box(root):
-    boxes = [Box("ship", 100, 50, 10, 8), Box("ship", 200, 50, 10, 8), Box("background", 150, 50, 200, 80)]
-    (image,) = with_shots(read_labels(tools.dota(root, {"a": boxes})), 1, 0, exhaustive=False).images
-    assert sorted(label.ignored for label in image.labels) == [False, True]
-
-
-def test_background_images_spare_the_boxes_of_new_and_earlier_classes(root):
-    tugs = read_labels(tools.voc(root, {"b": [Box("tug", 50, 50, 20, 10)]}))
-    others = tools.dota(root, {"a": [*SHOTS["a"][:2], Box("Tug", 50, 50, 20, 10)]}) / "a.txt"
-    (image,) = list_backgrounds([others], None, tugs, ["Ship"], None)
-    assert [(label.name, label.ignored) for label in image.labels] == [("ship", True), ("Tug", True)]
+@pytest.mark.parametrize("folder", ["", "Train"])
+def test_cvat_s_frames_are_found_without_their_suffix_and_in_their_subset(tmp_path, folder):
+    for place in (folder, "Test"):
+        (tmp_path / "images" / place).mkdir(parents=True, exist_ok=True)
+        (tmp_path / "images" / place / "frame_000007.PNG").touch()
+    box, subset = '<box label="ship" xtl="1" ytl="2" xbr="9" ybr="8"/>', f'subset="{folder}"' if folder else ""
+    path = tmp_path / "annotations.xml"
+    path.write_text(f'<annotations><image name="frame_000007" {subset}>{box}</image></annotations>')
+    ((image, _),) = read_labels(path).examples()
+    assert image.path == tmp_path / "images" / folder / "frame_000007.PNG"
 
 
 @pytest.fixture(scope="module")
@@ -391,39 +246,3 @@ def test_any_token_in_any_place_gives_sound_labels_or_a_message(saved, data):
         assert file.name in str(error)
     else:
         assert all(label.length_px > 0 and np.isfinite(label.corners).all() for _, label in labels.examples())
-
-
-@pytest.mark.parametrize(("folder", "task"), [("nwpu/ground truth", "nwpu"), ("sar", "sar")])
-def test_a_real_set_s_own_files_agree_with_its_coco_form(data, folder, task):
-    own = {image.path.name: image for image in read_labels(data / folder).images}
-    for image in read_labels(data / "tasks" / task / "test.json", data).images:
-        assert own[image.path.name].path.samefile(image.path)
-        assert sorted((one.name, *one.xyxy) for one in own[image.path.name].labels) == sorted(
-            (one.name, *one.xyxy) for one in image.labels
-        )
-
-
-def test_real_dota_hrsc_and_dior_files_are_read(data, tmp_path):
-    dota = read_labels(data / "formats/dota")
-    assert (dota.classes, len(dota.images[0].labels)) == (("small-vehicle", "large-vehicle"), 64)
-    assert all(label.oriented for _, label in dota.examples())
-    ((image, carrier),) = read_labels(data / "formats/hrsc2016").examples()
-    assert (image.open().extent.width, carrier.name) == (1146, "Admiral Kuznetsov aircraft carrier")
-    bow_to_stern = (carrier.corners[[[0, 3], [1, 2]]].mean(1)).ravel()
-    np.testing.assert_allclose(bow_to_stern[:2], (344, 55), atol=6)  # The file marks the bow apart from the box.
-    Image.new("RGB", (800, 800)).save(tmp_path / "00003.jpg")
-    for folder in (data / "formats/dior").iterdir():
-        ((_, station),) = read_labels(folder, tmp_path).examples()
-        assert (station.name, station.xyxy.tolist()) == ("trainstation", [309, 426, 520, 481])
-
-
-@pytest.mark.parametrize("name", ["antimeridian", "control_points_only", "nodata_collar"])
-def test_a_layer_in_wgs84_lands_on_the_pixels_of_an_awkward_scene(data, tmp_path, name):
-    extent, ground = survey_image(scene := data / f"formats/rasters/{name}.tif")
-    boxes = [Box("ship", share * extent.width, extent.height / 2, 30, 10, 40) for share in (0.01, 0.5, 0.99)]
-    rings = ground.to_crs(np.array([box.corners for box in boxes])).tolist()
-    features = [{"geometry": {"type": "Polygon", "coordinates": [ring]}} for ring in rings]
-    (tmp_path / "ship.geojson").write_text(json.dumps({"type": "FeatureCollection", "features": features}))
-    labels = read_labels(tmp_path / "ship.geojson", scene)
-    assert labels.classes == ("ship",)
-    np.testing.assert_allclose([one.outline for _, one in labels.examples()], [box.corners for box in boxes], atol=0.5)
