@@ -15,7 +15,7 @@ from hullspot.labels.scoring import MIN_SCORE
 from hullspot.runtime.pipeline import DetectSettings, Pipeline
 from hullspot.train.checkpoint import STARTER, Checkpoint
 from hullspot.train.classes import describe_classes, scale_of
-from hullspot.train.data.chips import examples_by_class
+from hullspot.train.data.scenes import examples_by_class
 from hullspot.train.model.papers.detector import PaperDetector
 from hullspot.train.model.papers.scale import Supports
 from hullspot.train.papers.encoding import encode_classes

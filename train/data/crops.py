@@ -34,7 +34,7 @@ def cut_crop(scene: Scene, matrix: np.ndarray, side_px: int) -> Crop:
     near = shared_upright_area(scene.objects.xyxy, np.concatenate([middle - reach, middle + reach])) > 0
     objects = scene.objects[near].moved(matrix).seen_in(side_px, side_px)
     objects = replace(objects, class_ids=np.where(objects.lengths < MIN_LENGTH_PX, IGNORED, objects.class_ids))
-    places = source_points(matrix, cell_centres(side_px)) / scene.pixels.shape[1::-1]
+    places = source_points(matrix, cell_centres(side_px)) / scene.size_px
     inside = ((places >= 0) & (places < 1)).all(-1)
     known = np.ones_like(inside) if scene.known is None else _look_up(scene.known, places).astype(bool) | ~inside
     guide = None if scene.guide is None else _look_up(scene.guide, places)
@@ -45,8 +45,7 @@ def random_crop(
     scene: Scene, focus: np.ndarray | None, side_px: int, zooms: tuple[float, float], rng: np.random.Generator
 ) -> Crop:
     """A crop that holds the box `focus` or, without one, lies anywhere."""
-    zoom = log_uniform(rng, *zooms)
-    size = np.array(scene.pixels.shape[1::-1])
+    zoom, size = log_uniform(rng, *zooms), scene.size_px
     if focus is None:
         anchor, slack = rng.uniform(0, size), np.inf
     else:

@@ -8,10 +8,9 @@ import numpy as np
 from hullspot.core.sampling import pick
 from hullspot.train.data.colours import degrade, recolour
 from hullspot.train.data.crops import Crop, random_crop
-from hullspot.train.data.habitats import home_of
 from hullspot.train.data.inventions import invent_kind
 from hullspot.train.data.pasting import Cutout, cut_out, paste
-from hullspot.train.data.scenes import Scene
+from hullspot.train.data.scenes import Example, Scene, all_examples
 from hullspot.train.processes import rank
 
 KIND_LIFE_STEPS = 6
@@ -25,8 +24,8 @@ class EpisodeSampler:
         self._classes, self._seed, self._crop_px, self._invented = classes, seed, crop_px, invented
         self._scenes = [scene for scenes in sets for scene in scenes]
         self._guided = [scene for scene in self._scenes if scene.guide is not None]
-        self._objects = [(scene, index) for scene in self._scenes for index in scene.examples]
-        self._class_ids = np.array([scene.objects.class_ids[index] for scene, index in self._objects])
+        self._examples = all_examples(self._scenes)
+        self._class_ids = np.array([example.class_id for example in self._examples])
         self._weights = np.concatenate([_balanced_weights(scenes, classes) for scenes in sets])
         self._kinds = lru_cache(1)(self._invent)
 
@@ -42,16 +41,15 @@ class EpisodeSampler:
         return [invent_kind(self._classes + slot, self._scenes, rng) for slot in range(self._invented)]
 
     def _crop(self, kinds: list[Cutout], cumulative: np.ndarray, rng: np.random.Generator) -> Crop:
-        scene, index = self._pick(cumulative, rng)
+        focus = self._pick(cumulative, rng)
         if rng.random() < 0.25:
             crop = random_crop(self._any_scene(rng), None, self._crop_px, _ZOOMS, rng)
         else:
-            crop = random_crop(scene, scene.objects.xyxy[index], self._crop_px, _ZOOMS, rng)
+            crop = random_crop(*focus.place, self._crop_px, _ZOOMS, rng)
         if rng.random() < 0.2:
-            donor, index = self._pick(cumulative, rng)
-            if donor.objects.shaped[index] and donor.objects.lengths[index] < self._crop_px / 2:
-                cutout = cut_out(donor.pixels, donor.objects[[index]], rng.uniform(1.5, 4))
-                paste(crop, cutout, _ZOOMS, rng, home_of(donor, index))
+            donor = self._pick(cumulative, rng)
+            if donor.shape.shaped[0] and donor.length_px < self._crop_px / 2:
+                paste(crop, cut_out(donor.scene.pixels, donor.shape, rng.uniform(1.5, 4)), _ZOOMS, rng, donor.home)
         for _ in range(rng.integers(1, 4) if kinds and rng.random() < 0.4 else 0):
             paste(crop, pick(kinds, rng), _ZOOMS, rng)
         crop.pixels = degrade(recolour(crop.pixels, rng), rng)
@@ -62,13 +60,13 @@ class EpisodeSampler:
         scenes = self._guided if self._guided and rng.random() < 0.8 else self._scenes
         return pick(scenes, rng)
 
-    def _pick(self, cumulative: np.ndarray, rng: np.random.Generator) -> tuple[Scene, int]:
-        return self._objects[int(np.searchsorted(cumulative[:-1], rng.random()))]
+    def _pick(self, cumulative: np.ndarray, rng: np.random.Generator) -> Example:
+        return self._examples[int(np.searchsorted(cumulative[:-1], rng.random()))]
 
 
 def _balanced_weights(scenes: Sequence[Scene], classes: int) -> np.ndarray:
     """How often to centre on each object of one label file: rare classes and sparse scenes get more turns."""
-    each = [scene.objects.class_ids[scene.examples] for scene in scenes]
+    each = [np.array([example.class_id for example in scene.examples], int) for scene in scenes]
     class_ids = np.concatenate(each)
     weights = np.concatenate([np.bincount(ids)[ids] ** -0.5 for ids in each])
     share = np.bincount(class_ids, minlength=classes) ** 0.25

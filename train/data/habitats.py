@@ -5,8 +5,6 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from hullspot.train.data.scenes import Scene
-
 _CALM_SHARE = 0.3
 _HUE_STEP, _LIGHT_STEP = 0.1, 1.0  # in the logarithm of the colours
 _HAZE, _LEAST_ROUGHNESS = 12.0, 2.5  # so that noise in the dark counts for little
@@ -33,8 +31,3 @@ class Habitat:
         rougher = max(np.log2(other.roughness / self.roughness), 0)
         ratios = np.log((other.colour + _HAZE) / (self.colour + _HAZE))
         return float(rougher + ratios.std() / _HUE_STEP + abs(ratios.mean()) / _LIGHT_STEP)
-
-
-def home_of(scene: Scene, index: int) -> Habitat:
-    shot = scene.objects[[index]]
-    return Habitat.round_about(scene.pixels, shot.centres[0].clip(0, scene.pixels.shape[1::-1]), shot.lengths[0])

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from hullspot.core.sampling import spread_out
 from hullspot.labels.labels import Label, LabelledImage, class_key
 from hullspot.runtime.sources.frame import Raster
 from hullspot.runtime.tiling import Window, plan_windows
+from hullspot.train.data.habitats import Habitat
 from hullspot.train.data.objects import IGNORED, Objects
 
 _SCENE_PX, _OVERLAP_PX = 1536, 256
@@ -26,9 +28,13 @@ class Scene:
     guide: np.ndarray | None = None  # [rows, columns, channels]: the teacher's features
 
     @property
-    def examples(self) -> list[int]:
-        """The positions of the objects that have a class."""
-        return np.flatnonzero(self.objects.class_ids != IGNORED).tolist()
+    def size_px(self) -> np.ndarray:
+        """Width and height."""
+        return np.array(self.pixels.shape[1::-1])
+
+    @property
+    def examples(self) -> list["Example"]:
+        return [Example(self, index) for index in np.flatnonzero(self.objects.class_ids != IGNORED).tolist()]
 
     def is_background(self, xyxy: np.ndarray) -> bool:
         """Whether all of an upright box is known to hold no object."""
@@ -36,9 +42,62 @@ class Scene:
             return False
         if self.known is None:
             return True
-        cells = xyxy.reshape(2, 2) / self.pixels.shape[1::-1] * self.known.shape[::-1]
+        cells = xyxy.reshape(2, 2) / self.size_px * self.known.shape[::-1]
         (left, top), (right, bottom) = np.maximum(cells[0], 0).astype(int), np.ceil(cells[1]).astype(int)
         return bool(self.known[top:bottom, left:right].all())
+
+
+Place = tuple[Scene, np.ndarray]  # an upright box in a scene
+Sight = tuple[Scene, np.ndarray]  # the corners of an oriented box in a scene
+
+
+@dataclass(frozen=True)
+class Example:
+    """One of a scene's objects that has a class."""
+
+    scene: Scene
+    index: int
+
+    @property
+    def class_id(self) -> int:
+        return int(self.scene.objects.class_ids[self.index])
+
+    @property
+    def drawn(self) -> bool:
+        """Whether it is labelled, and not mined."""
+        return bool(self.scene.objects.drawn[self.index])
+
+    @cached_property
+    def shape(self) -> Objects:
+        """It alone."""
+        return self.scene.objects[[self.index]]
+
+    @property
+    def place(self) -> Place:
+        return self.scene, self.scene.objects.xyxy[self.index]
+
+    @property
+    def sight(self) -> Sight:
+        return self.scene, self.scene.objects.corners[self.index]
+
+    @cached_property
+    def length_px(self) -> float:
+        return self.shape.lengths[0]
+
+    @cached_property
+    def home(self) -> Habitat:
+        return Habitat.round_about(self.scene.pixels, self.shape.centres[0].clip(0, self.scene.size_px), self.length_px)
+
+
+def all_examples(scenes: Iterable[Scene]) -> list[Example]:
+    return [example for scene in scenes for example in scene.examples]
+
+
+def examples_by_class(scenes: Iterable[Scene], classes: int) -> list[list[Example]]:
+    by_class: list[list[Example]] = [[] for _ in range(classes)]
+    for example in all_examples(scenes):
+        by_class[example.class_id].append(example)
+    return by_class
 
 
 def read_scenes(

@@ -6,7 +6,8 @@ import numpy as np
 import torch
 
 from hullspot.core.sampling import exactly
-from hullspot.train.data.chips import Example, make_chips
+from hullspot.train.data.chips import make_chips
+from hullspot.train.data.scenes import Example
 from hullspot.train.model.papers.detector import PaperDetector
 from hullspot.train.model.papers.scale import Supports
 from hullspot.train.papers.recipes import recipe_of

@@ -7,9 +7,9 @@ import torch
 from torch import Tensor
 
 from hullspot.core.errors import HullspotError
-from hullspot.train.data.chips import draw_chips, examples_by_class
+from hullspot.train.data.chips import draw_chips
 from hullspot.train.data.episodes import EpisodeSampler
-from hullspot.train.data.scenes import Scene
+from hullspot.train.data.scenes import Scene, examples_by_class
 from hullspot.train.data.targets import make_batch
 from hullspot.train.learner import Learner
 from hullspot.train.model.papers.detector import PaperDetector

@@ -13,7 +13,7 @@ from hullspot.labels.labels import Label, LabelledImage
 from hullspot.runtime.sources.frame import Raster
 from hullspot.runtime.tiling import Window
 from hullspot.train.data.objects import Objects
-from hullspot.train.data.scenes import Scene, cut_scene, objects_of
+from hullspot.train.data.scenes import Place, Scene, Sight, cut_scene, objects_of
 
 _MOST_BOXES, _MOST_PARTS = 400, 6
 _PART_PX, _CONTEXT_PX = 224, 160  # at the working scale
@@ -26,8 +26,12 @@ class Correction:
     shape: Objects  # one: the box, or a part of a large one
 
     @property
-    def place(self) -> tuple[Scene, np.ndarray]:
+    def place(self) -> Place:
         return self.scene, self.shape.xyxy[0]
+
+    @property
+    def sight(self) -> Sight:
+        return self.scene, self.shape.corners[0]
 
     @property
     def stands_alone(self) -> bool:

@@ -7,7 +7,8 @@ import torch
 from torch import Tensor
 
 from hullspot.core.progress import with_progress
-from hullspot.train.data.chips import Example, draw_chips, examples_by_class
+from hullspot.train.data.chips import draw_chips
+from hullspot.train.data.scenes import Example, examples_by_class
 from hullspot.train.data.targets import make_batch
 from hullspot.train.model.papers.detector import PaperDetector
 from hullspot.train.model.papers.scale import Supports

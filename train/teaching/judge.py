@@ -10,11 +10,10 @@ from hullspot.core.geometry import UNIT_SQUARE, bounds, place, rectangles_of_cor
 from hullspot.core.sampling import pick, spread_out
 from hullspot.runtime.close_ups import close_ups
 from hullspot.train.data.colours import recolour
-from hullspot.train.data.scenes import Scene
+from hullspot.train.data.scenes import Sight, examples_by_class
 from hullspot.train.teacher import CHANNELS, Teacher
-from hullspot.train.teaching.lesson import Lesson, all_examples
+from hullspot.train.teaching.lesson import Lesson
 
-Sight = tuple[Scene, np.ndarray]  # an oriented box in a scene
 _SHOT_VIEWS, _PLAIN_VIEWS = 180, 120
 _ROUND = 1.4  # A box less elongated than this may be found at any angle.
 _RIDGE = 0.3
@@ -30,14 +29,12 @@ class Judge:
     def __init__(self, teacher: Teacher, lesson: Lesson, rng: np.random.Generator) -> None:
         self.teacher, self.classes = teacher, len(lesson.info.classes)
         self.unlike, self.like = _BOUNDS if len(lesson.backgrounds) >= _SCHOOLING else _UNSCHOOLED_BOUNDS
-        examples, shots = all_examples(lesson.scenes), []
-        for class_id in range(self.classes):
-            own = [(scene, scene.objects[[i]]) for scene, i in examples if scene.objects.class_ids[i] == class_id]
-            shots += spread_out(own, max(3, _SHOT_VIEWS // 4 // self.classes))
-        sights = [(scene, shot.corners[0]) for scene, shot in shots]
+        most = max(3, _SHOT_VIEWS // 4 // self.classes)
+        shots = [shot for own in examples_by_class(lesson.scenes, self.classes) for shot in spread_out(own, most)]
+        sights = [shot.sight for shot in shots]
         self.shots = self.describe_varied(sights, int(np.clip(_SHOT_VIEWS // len(shots), 2, 12)), rng)
-        self.shot_classes = torch.tensor([int(shot.class_ids[0]) for _, shot in shots])
-        corrections = [(one.scene, one.shape.corners[0]) for one in spread_out(lesson.corrections, _PLAIN_VIEWS)]
+        self.shot_classes = torch.tensor([shot.class_id for shot in shots])
+        corrections = [one.sight for one in spread_out(lesson.corrections, _PLAIN_VIEWS)]
         self.negatives = self.describe(_plain_sights(lesson, sights, rng) + corrections)
 
     def describe(self, sights: Sequence[Sight]) -> Tensor:
@@ -109,7 +106,7 @@ def _plain_sights(lesson: Lesson, shots: Sequence[Sight], rng: np.random.Generat
     scenes = [lesson.backdrops(), lesson.backgrounds or lesson.backdrops()]
     for attempt in range(10 * _PLAIN_VIEWS):
         scene, sides = pick(scenes[attempt % 2], rng), rectangles_of_corners(pick(shots, rng)[1][None])[1]
-        centre = rng.uniform(0, scene.pixels.shape[1::-1], (1, 2))
+        centre = rng.uniform(0, scene.size_px, (1, 2))
         corners = place(UNIT_SQUARE, centre, sides * rng.uniform(0.6, 1.4), rng.uniform(0, np.pi, 1))[0]
         if len(sights) < _PLAIN_VIEWS and scene.is_background(bounds((corners + centre) / 2)):
             sights.append((scene, corners))

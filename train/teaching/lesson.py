@@ -19,7 +19,7 @@ from hullspot.runtime.sources.frame import ArrayRaster, Raster
 from hullspot.train.classes import class_numbers
 from hullspot.train.data.crops import MIN_LENGTH_PX
 from hullspot.train.data.objects import IGNORED, Objects
-from hullspot.train.data.scenes import Scene, read_scenes
+from hullspot.train.data.scenes import Scene, all_examples, read_scenes
 from hullspot.train.teaching.corrections import Correction, read_corrections
 from hullspot.train.teaching.syllabus import Syllabus
 
@@ -42,10 +42,6 @@ class Lesson:
         return [scene for scene in self.scenes if scene.known is None or scene.known.any()] or self.scenes
 
 
-def all_examples(scenes: Sequence[Scene]) -> list[tuple[Scene, int]]:
-    return [(scene, index) for scene in scenes for index in scene.examples]
-
-
 def read_lesson(syllabus: Syllabus, exhaustive: bool, most_backgrounds: int) -> Lesson:
     """Without `exhaustive`, nothing in the labelled images is yet known to be background."""
     labels, info = syllabus.labels, syllabus.info
@@ -66,7 +62,7 @@ def read_lesson(syllabus: Syllabus, exhaustive: bool, most_backgrounds: int) -> 
         read_corrections(syllabus.shots.images, info.scale, numbers),
         [replace(scene, known=_UNKNOWN) for scene in _read(further, info, _BACKGROUND_BYTES)],
     )
-    seen = {int(scene.objects.class_ids[index]) for scene, index in all_examples(scenes)}
+    seen = {example.class_id for example in all_examples(scenes)}
     for image, label in labels.examples():
         if numbers[class_key(label.name)] not in seen:
             raise HullspotError(f"{image.describe(label)} lies mostly outside it, and its class has no other shot.")
@@ -112,7 +108,7 @@ def _read(images: Sequence[LabelledImage], info: ModelInfo, most_bytes: int) -> 
     heap: list[tuple[float, int, Scene]] = []
     rng, size, count, stock = np.random.default_rng(0), 0, 0, Counter[int]()
     for count, scene in enumerate(chain.from_iterable(each), 1):
-        stock.update(class_ids := set(scene.objects.class_ids[scene.examples].tolist()))
+        stock.update(class_ids := {example.class_id for example in scene.examples})
         worth = 1 / min(stock[class_id] for class_id in class_ids) if class_ids else -rng.random()
         heapq.heappush(heap, (worth, count, scene))
         size += scene.pixels.nbytes

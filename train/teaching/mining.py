@@ -12,12 +12,11 @@ from hullspot.core.geometry import corners_of_xyxy, fill, shared_upright_area, s
 from hullspot.runtime.pipeline import DetectSettings, Pipeline
 from hullspot.runtime.sources.frame import ArrayRaster
 from hullspot.train.data.objects import IGNORED, Objects
-from hullspot.train.data.scenes import Scene
+from hullspot.train.data.scenes import Place, Scene, Sight
 from hullspot.train.model.detector import EdgeDetector
 from hullspot.train.model.neck import STRIDE
-from hullspot.train.teaching.judge import Judge, Sight
+from hullspot.train.teaching.judge import Judge
 from hullspot.train.teaching.lesson import Lesson
-from hullspot.train.teaching.sampler import Place
 from hullspot.train.teaching.shapes import fit_shape
 from hullspot.train.torch_backend import TorchBackend
 
@@ -69,7 +68,7 @@ def false_alarms(model: EdgeDetector, lesson: Lesson, most_px: int, rng: np.rand
 
 def _some(scenes: Sequence[Scene], most_px: int, rng: np.random.Generator) -> list[Scene]:
     order = rng.permutation(len(scenes))
-    total_px = np.cumsum([scenes[index].pixels.size / 3 for index in order])
+    total_px = np.cumsum([scenes[index].size_px.prod() for index in order])
     return [scenes[index] for index in order[total_px <= most_px]]
 
 
@@ -106,8 +105,7 @@ def _heart(xyxy: np.ndarray) -> np.ndarray:
 def _settle(scene: Scene, opinions: Sequence[tuple[Detections, np.ndarray]], judge: Judge) -> Scene:
     """What is like a shot becomes an example, what is unlike all is background, and the rest is unknown."""
     assert scene.known is not None
-    size = np.array(scene.pixels.shape[1::-1])
-    cells = np.maximum(np.round(size / STRIDE), 1).astype(int)
+    cells = np.maximum(np.round(scene.size_px / STRIDE), 1).astype(int)
     known, objects = cv2.resize(scene.known, cells.tolist(), interpolation=cv2.INTER_NEAREST), scene.objects
     # Where a doubtful find overlaps a rejected one, the doubt wins.
     for found, likeness in sorted(opinions, key=lambda opinion: opinion[1].sum() >= judge.unlike):
@@ -117,7 +115,7 @@ def _settle(scene: Scene, opinions: Sequence[tuple[Detections, np.ndarray]], jud
                 [objects, replace(fit_shape(class_id, xyxy, found.corners[0]), drawn=np.array([False]))]
             )
         else:
-            fill(known, corners_of_xyxy(xyxy) * cells / size, int(likeness.sum() < judge.unlike))
+            fill(known, corners_of_xyxy(xyxy) * cells / scene.size_px, int(likeness.sum() < judge.unlike))
     return replace(scene, objects=objects, known=known)
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from hullspot.core.box_code import decode_boxes
 from hullspot.core.geometry import place, rectangles_of_corners, sizes_of_xyxy
 from hullspot.train.data.objects import Objects, rounded_square
-from hullspot.train.data.scenes import Scene
+from hullspot.train.data.scenes import Example, Scene, all_examples
 from hullspot.train.data.warps import similarity, warp
 from hullspot.train.model.detector import EdgeDetector
 from hullspot.train.model.neck import STRIDE
@@ -24,11 +24,11 @@ _OUTLINE = rounded_square(3)
 
 def with_shapes(model: EdgeDetector, scenes: Sequence[Scene], scale: float) -> list[Scene]:
     """The scenes, with an outline for each example: the base model's box branch says how it lies in its box."""
-    wanted = [(scene, index) for scene in scenes for index in scene.examples if not scene.objects.shaped[index]]
+    wanted = [example for example in all_examples(scenes) if not example.shape.shaped[0]]
     if not wanted:
         return list(scenes)
     views = int(np.clip(_TOTAL_VIEWS // len(wanted), 1, _VIEWS))
-    shots = Objects.concatenate([scene.objects[[index]] for scene, index in wanted])
+    shots = Objects.concatenate([example.shape for example in wanted])
     backend = TorchBackend(model)
     code = np.concatenate([_read_codes(backend, wanted[i : i + 16], views) for i in range(0, len(wanted), 16)])
     # Where the base model cannot see a class's extent (it misses an aeroplane's wings), the class is taken as round.
@@ -42,7 +42,7 @@ def with_shapes(model: EdgeDetector, scenes: Sequence[Scene], scale: float) -> l
         shape.slack_px[:] = slack_px
 
     def shaped(scene: Scene) -> Scene:
-        parts = [shapes.get((scene, index)) or scene.objects[[index]] for index in range(len(scene.objects))]
+        parts = [shapes.get(Example(scene, index), scene.objects[[index]]) for index in range(len(scene.objects))]
         return replace(scene, objects=Objects.concatenate(parts))
 
     return [shaped(scene) for scene in scenes]
@@ -53,15 +53,14 @@ def fit_shape(class_id: int, xyxy: np.ndarray, corners: np.ndarray) -> Objects:
     return Objects.single(class_id, xyxy, place(_OUTLINE, *rectangles_of_corners(corners[None]))[0])
 
 
-def _read_codes(backend: TorchBackend, shots: Sequence[tuple[Scene, int]], views: int) -> np.ndarray:
+def _read_codes(backend: TorchBackend, shots: Sequence[Example], views: int) -> np.ndarray:
     """Each shot's box code in its scene's pixels, with the oriented part averaged over turned views."""
     angles, middle = np.arange(views) * 2 * np.pi / views, np.full(2, _VIEW_PX / 2)
     zooms, turned = [], []
-    for scene, index in shots:
-        shot = scene.objects[[index]]
-        zooms.append(_OBJECT_PX / shot.lengths[0])
-        matrices = (similarity(shot.centres[0], middle, zooms[-1], angle) for angle in angles)
-        turned += [warp(scene.pixels, matrix, (_VIEW_PX, _VIEW_PX), cv2.BORDER_REPLICATE) for matrix in matrices]
+    for shot in shots:
+        zooms.append(_OBJECT_PX / shot.length_px)
+        matrices = (similarity(shot.shape.centres[0], middle, zooms[-1], angle) for angle in angles)
+        turned += [warp(shot.scene.pixels, matrix, (_VIEW_PX, _VIEW_PX), cv2.BORDER_REPLICATE) for matrix in matrices]
     heart = slice(_VIEW_PX // STRIDE // 2 - 1, _VIEW_PX // STRIDE // 2 + 1)
     seen = backend.run(np.stack(turned))[1][..., heart, heart].mean((2, 3), float).reshape(len(shots), views, -1)
     code = seen[:, 0].copy()

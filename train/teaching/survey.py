@@ -11,12 +11,12 @@ from torch import Tensor
 from hullspot.core.sampling import exactly
 from hullspot.runtime.pipeline import pad_tile
 from hullspot.train.data.crops import random_crop
-from hullspot.train.data.scenes import Scene
+from hullspot.train.data.scenes import Scene, examples_by_class
 from hullspot.train.data.targets import make_batch
 from hullspot.train.model.detector import EdgeDetector
 from hullspot.train.model.neck import STRIDE
 from hullspot.train.model.support import pool_supports
-from hullspot.train.teaching.lesson import Lesson, all_examples
+from hullspot.train.teaching.lesson import Lesson
 
 _SUPPORT_VIEWS, _SUPPORT_PX = 192, 128
 _SURVEYED_PX = 20_000_000
@@ -27,14 +27,13 @@ _ALIKE = 0.45  # of the way from the average cell to a class's average shot
 @torch.no_grad()
 def encode_shots(model: EdgeDetector, lesson: Lesson, rng: np.random.Generator) -> Tensor:
     """Each class's mean features over turned views of its shots: [classes, channels]."""
-    examples, count = all_examples(lesson.scenes), len(lesson.info.classes)
-    prototypes = []
-    for class_id in range(count):
-        own = [(scene, index) for scene, index in examples if scene.objects.class_ids[index] == class_id]
-        views, crops = max(8, _SUPPORT_VIEWS // max(count, 4)), []
-        for scene, index in exactly(own, views):
-            shot = scene.objects[[index]]
-            crops.append(random_crop(replace(scene, objects=shot), shot.xyxy[0], _SUPPORT_PX, (0.85, 1.2), rng))
+    classes, prototypes = len(lesson.info.classes), []
+    views = max(8, _SUPPORT_VIEWS // max(classes, 4))
+    for own in examples_by_class(lesson.scenes, classes):
+        crops = [
+            random_crop(replace(shot.scene, objects=shot.shape), shot.shape.xyxy[0], _SUPPORT_PX, (0.85, 1.2), rng)
+            for shot in exactly(own, views)
+        ]
         batch = make_batch(crops, model.vectors.device)
         pooled = pool_supports(model.eval().query(batch.pixels)[0], batch.heat, batch.owners, len(batch.class_ids))
         prototypes.append(pooled.sum(0) / max(len(pooled), 1))
@@ -48,7 +47,7 @@ def survey(model: EdgeDetector, lesson: Lesson, prototypes: Tensor) -> Lesson:
     if not doubtful:
         return lesson
     doubtful.sort(key=lambda scene: not scene.examples)
-    within = np.cumsum([scene.pixels.size / 3 for scene in doubtful]) <= _SURVEYED_PX
+    within = np.cumsum([scene.size_px.prod() for scene in doubtful]) <= _SURVEYED_PX
     features = {scene: _features(model, scene) for scene in doubtful[: within.sum()]}
     cells = torch.cat([each[::2, ::2].flatten(0, 1) for each in features.values()])
     mean = cells.mean(0)

@@ -12,6 +12,7 @@ from hullspot.core.sampling import exactly, pick
 from hullspot.runtime.pipeline import DetectSettings, Pipeline
 from hullspot.train.checkpoint import STARTER, Checkpoint
 from hullspot.train.data.crops import random_crop
+from hullspot.train.data.scenes import all_examples
 from hullspot.train.model.detector import EdgeDetector
 from hullspot.train.model.papers.detector import PaperDetector
 from hullspot.train.optimising import best_device, check_run
@@ -21,7 +22,7 @@ from hullspot.train.teaching.episodes import teach_paper
 from hullspot.train.teaching.fitting import fit_head
 from hullspot.train.teaching.judge import Judge
 from hullspot.train.teaching.keeping import Elder
-from hullspot.train.teaching.lesson import Lesson, all_examples, read_lesson, sparing
+from hullspot.train.teaching.lesson import Lesson, read_lesson, sparing
 from hullspot.train.teaching.sampler import TeachingSampler
 from hullspot.train.teaching.shapes import with_shapes
 from hullspot.train.teaching.survey import encode_shots, survey
@@ -114,7 +115,6 @@ def _with_highest_thresholds(info: ModelInfo, scores: Tensor) -> ModelInfo:
 
 def _calibration_tiles(lesson: Lesson, rng: np.random.Generator) -> np.ndarray:
     """Unaltered pixels: mostly round the shots, where the activations that matter are, and some from anywhere."""
-    examples, scenes = all_examples(lesson.scenes), [*lesson.scenes, *lesson.backgrounds]
-    places = [(scene, scene.objects.xyxy[index]) for scene, index in exactly(examples, _SHOT_TILES)]
-    places += [(pick(scenes, rng), None) for _ in range(_OTHER_TILES)]
-    return np.stack([random_crop(scene, focus, _TILE_PX, (0.7, 1.4), rng).pixels for scene, focus in places])
+    places = [example.place for example in exactly(all_examples(lesson.scenes), _SHOT_TILES)]
+    anywhere = [(pick([*lesson.scenes, *lesson.backgrounds], rng), None) for _ in range(_OTHER_TILES)]
+    return np.stack([random_crop(*place, _TILE_PX, (0.7, 1.4), rng).pixels for place in (*places, *anywhere)])

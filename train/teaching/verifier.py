@@ -6,10 +6,11 @@ from torch.nn import functional
 
 from hullspot.core.sampling import spread_out
 from hullspot.runtime.close_ups import close_ups
+from hullspot.train.data.scenes import all_examples
 from hullspot.train.model.detector import EdgeDetector
 from hullspot.train.teacher import Teacher
 from hullspot.train.teaching.judge import Judge, ridge
-from hullspot.train.teaching.lesson import Lesson, all_examples
+from hullspot.train.teaching.lesson import Lesson
 from hullspot.train.teaching.mining import false_alarms
 
 _SEARCHED_PX, _ALARMS, _SAMPLE = 40_000_000, 300, 8
@@ -38,5 +39,5 @@ def fit_verifier(model: EdgeDetector, lesson: Lesson, judge: Judge, rng: np.rand
     targets, mean = functional.one_hot(class_ids, judge.classes).float(), features.mean(0)
     kinds = ridge(features - mean, targets - targets.mean(0))
     some = spread_out(all_examples(lesson.scenes), _SAMPLE)
-    sample = np.concatenate([close_ups(scene.pixels, scene.objects.corners[[index]]) for scene, index in some])
+    sample = np.concatenate([close_ups(example.scene.pixels, example.shape.corners) for example in some])
     return Verifier(judge.teacher, judge.weights().sum(1, keepdim=True), mean, kinds, sample)
