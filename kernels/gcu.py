@@ -8,7 +8,7 @@ import numpy as np
 from hullspot.core.errors import HullspotError
 from hullspot.kernels.launching import Launch, check_sizes, element_type
 
-GRAPHS = (4, 8)
+GRAPHS = (4, 8)  # the vertices of each
 VERTICES = sum(GRAPHS)
 _SOURCE = "gcu.cu"
 _TILE = 64  # as in gcu.cu

@@ -23,7 +23,7 @@ from hullspot.train.learner import Learner
 from hullspot.train.model.design import Design
 from hullspot.train.model.papers.detector import PaperDetector
 from hullspot.train.model.presets import build_model
-from hullspot.train.optimising import Stepper, best_device, check_run
+from hullspot.train.optimising import Stepper, check_run, move_to_best_device
 from hullspot.train.papers.learner import PaperLearner
 from hullspot.train.papers.recipes import recipe_of
 from hullspot.train.processes import process_group, rank, synchronised
@@ -102,7 +102,8 @@ def _new_learner(info: ModelInfo, settings: TrainSettings) -> Learner:
         learner: Learner = PaperLearner(model, info.names, settings.ways, settings.supports)
     else:
         learner = episodic.EdgeLearner(model)
-    return learner.to(best_device(), memory_format=torch.channels_last)  # type: ignore[call-overload]
+    move_to_best_device(learner)
+    return learner
 
 
 def _learn(learner: Learner, stepper: Stepper, steps: range, run: SavedRun, validate: Callable[[], Evaluation]) -> None:

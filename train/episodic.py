@@ -71,7 +71,7 @@ class EdgeLearner(Learner):
         return loss + self._distillation(features.permute(0, 2, 3, 1), batch)
 
     def _distillation(self, features: Tensor, batch: Batch) -> Tensor:
-        central = batch.heat > 0.3
+        central = batch.central
         places = batch.portraits[batch.owners[central]]
         guide = batch.guide.reshape(-1, GUIDE_CHANNELS)
         scenes = distillation_loss(self.to_guide(features[batch.guided]), guide)

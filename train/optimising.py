@@ -18,6 +18,10 @@ def best_device() -> torch.device:
     return torch.device("cuda" if torch.cuda.is_available() else "cpu")
 
 
+def move_to_best_device(module: nn.Module) -> None:
+    module.to(best_device(), memory_format=torch.channels_last)  # type: ignore[call-overload]
+
+
 def mixed_precision_type(device: torch.device) -> torch.dtype | None:
     """The half-width type that the device computes in natively, if it has one."""
     if device.type == "cuda":

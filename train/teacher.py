@@ -10,6 +10,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from hullspot.runtime.resampling import resample
+from hullspot.train.model.layers import IMAGENET_MEAN, IMAGENET_STD
 from hullspot.train.optimising import mixed_precision
 from hullspot.train.pretrained import load_pretrained
 
@@ -18,7 +19,6 @@ PATCH_PX = 14
 CHANNELS = 384
 _LAYERS, _HEADS = 12, 6
 _WINDOW_PATCHES = 28  # Attention is quadratic, so an image is described window by window.
-_MEAN, _STD = (123.675, 116.28, 103.53), (58.395, 57.12, 57.375)
 
 
 class Teacher:
@@ -59,7 +59,7 @@ class Teacher:
         """The class token [B, C] and the patch tokens [B, rows, columns, C]."""
         weights, (rows, columns) = self._weights, (int(side) // PATCH_PX for side in images.shape[1:3])
         x = images.to(self._device).float()
-        x = ((x - x.new_tensor(_MEAN)) / x.new_tensor(_STD)).permute(0, 3, 1, 2)
+        x = ((x - x.new_tensor(IMAGENET_MEAN)) / x.new_tensor(IMAGENET_STD)).permute(0, 3, 1, 2)
         x = functional.conv2d(x, *self._pair("embeddings.patch_embeddings.projection"), stride=PATCH_PX)
         x = functional.pad(x.reshape(-1, CHANNELS, rows * columns).transpose(1, 2), (0, 0, 1, 0))
         positions = weights["embeddings.position_embeddings"]

@@ -1,12 +1,12 @@
 """Tiles from a user's images, as a model would see them."""
 
-import math
 import os
 from collections.abc import Sequence
 
 import numpy as np
 
 from hullspot.core.metadata import ModelInfo
+from hullspot.core.sampling import spread_out
 from hullspot.runtime.backends.fixed_shape import pack
 from hullspot.runtime.scales import pixel_m, zoom_to
 from hullspot.runtime.sources.folders import list_sources
@@ -19,18 +19,13 @@ _TILES, _SIDE_PX = 24, 512
 
 def sample_tiles(sources: Sequence[str | os.PathLike[str]], info: ModelInfo) -> np.ndarray:
     """[N, side, side, 3], spread evenly over the images and within each."""
-    images, tiles = _spread(list_sources(os.fspath(source) for source in sources), _TILES), []
+    images, tiles = spread_out(list_sources(os.fspath(source) for source in sources), _TILES), []
     for image in images:
         raster = open_image(image, Reading((), info.bands, info.stretch)).raster
         across, down = (info.scale * zoom for zoom in zoom_to(info.gsd_m, pixel_m(raster, None)))
         windows = plan_windows(raster.extent.width, raster.extent.height, (across, down), _SIDE_PX, 0)
-        chosen = _spread(windows, _TILES // len(images))
+        chosen = spread_out(windows, _TILES // len(images))
         tiles += [raster.read(window, *window.scaled_size((across, down))) for window in chosen]
     batch = np.empty((len(tiles), _SIDE_PX, _SIDE_PX, 3), np.uint8)
     pack(tiles, batch)
     return batch
-
-
-def _spread(items: list, count: int) -> list:
-    step = math.ceil(len(items) / count)
-    return items[(step - 1) // 2 :: step]

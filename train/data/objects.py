@@ -14,6 +14,7 @@ from hullspot.core.geometry import (
     shared_upright_area,
     sizes_of_xyxy,
 )
+from hullspot.train.data.warps import rotations, target_points
 
 IGNORED = -1  # in place of a class: neither an example nor background
 OUTLINE_POINTS = 24
@@ -52,7 +53,7 @@ class Objects:
 
     def moved(self, matrix: np.ndarray) -> "Objects":
         """The objects under an affine transform [2, 3]."""
-        outlines, corners = (points @ matrix[:, :2].T + matrix[:, 2] for points in (self.outlines, self.corners))
+        outlines, corners = target_points(matrix, self.outlines), target_points(matrix, self.corners)
         if matrix[0, 0] * matrix[1, 1] < matrix[0, 1] * matrix[1, 0]:
             corners = corners[:, [1, 0, 3, 2]]  # clockwise again, after a mirror
         moved, zoom = replace(self, outlines=outlines, corners=corners), np.hypot(*matrix[:, 0])
@@ -61,7 +62,7 @@ class Objects:
 
     def _grown(self, extra_px: np.ndarray) -> "Objects":
         centres, sides, angles = rectangles_of_corners(self.corners)
-        turns = np.stack([np.cos(angles), -np.sin(angles), np.sin(angles), np.cos(angles)], 1).reshape(-1, 2, 2)
+        turns = rotations(angles)
         stretch = (turns * (1 + extra_px[:, None] / sides.clip(min=1))[:, None]) @ turns.swapaxes(1, 2)
         outlines, corners = (
             (points - centres[:, None]) @ stretch + centres[:, None] for points in (self.outlines, self.corners)

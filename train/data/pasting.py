@@ -10,7 +10,7 @@ from hullspot.train.data.colours import recolour
 from hullspot.train.data.crops import Crop, cell_centres
 from hullspot.train.data.habitats import Habitat
 from hullspot.train.data.objects import Objects
-from hullspot.train.data.warps import log_uniform, random_angle, similarity, source_points, warp
+from hullspot.train.data.warps import log_uniform, random_angle, similarity, source_points, target_points, warp
 
 _TOLERANCE = 1.2
 _CONTRASTS = (0.5, 1.3)
@@ -39,7 +39,7 @@ def cut_out(pixels: np.ndarray, objects: Objects, margin_px: float) -> Cutout:
 def blend(pixels: np.ndarray, cutout: Cutout, matrix: np.ndarray) -> None:
     """Draw the cutout, under an affine transform, into the pixels."""
     height, width = cutout.alpha.shape
-    reach = bounds(np.array([[0, 0], [width, 0], [width, height], [0, height]]) @ matrix[:, :2].T + matrix[:, 2])
+    reach = bounds(target_points(matrix, np.array([[0, 0], [width, 0], [width, height], [0, height]])))
     left, top, right, bottom = np.clip(np.round(reach), 0, pixels.shape[1::-1] * 2).astype(int).tolist()
     if left == right or top == bottom:
         return
@@ -65,11 +65,13 @@ def paste(
     angle, mirror = random_angle(rng), rng.random() < 0.5
     tolerance = _TOLERANCE * rng.uniform(0.5, 1.5)
     for centre in rng.uniform(margin, side - margin, (4, 2)):
-        here = home and Habitat.round_about(crop.pixels, centre, cutout.objects.lengths[0] * zoom)
-        if home and here and home.strangeness(here) > tolerance:
-            continue
-        matrix = similarity(size / 2, centre, zoom, angle, mirror)
-        if _paste_at(crop, _settled(cutout, home, here, rng) if home and here else cutout, matrix, rng, not home):
+        matrix, settled = similarity(size / 2, centre, zoom, angle, mirror), cutout
+        if home:
+            here = Habitat.round_about(crop.pixels, centre, cutout.objects.lengths[0] * zoom)
+            if home.strangeness(here) > tolerance:
+                continue
+            settled = _settled(cutout, home, here, rng)
+        if _paste_at(crop, settled, matrix, rng, lit=not home):
             break
     else:
         return

@@ -10,7 +10,7 @@ _TYPICAL_PX = (28.0, 52.0)  # The network is at its best when the median object 
 _LARGE_PX = 192.0  # and sees the whole of an object up to this length.
 _SMALL_PX, _LARGEST_PX = 16.0, 256.0  # It is stretched this far, if a quarter of the objects would be under the first.
 _CLASS_PX = (14.0, 224.0)  # Each class's median should lie within these lengths,
-_POSSIBLE_PX = (6.0, 320.0)  # and must lie within these.
+POSSIBLE_PX = (6.0, 320.0)  # and must lie within these.
 _LIMITS = (1 / 64, 4.0)
 
 
@@ -23,9 +23,9 @@ def working_scale(lengths_px: Mapping[str, Sequence[float]]) -> float:
     medians = {name: float(np.median(lengths)) for name, lengths in lengths_px.items()}
     small, big = min(medians, key=medians.__getitem__), max(medians, key=medians.__getitem__)
     scale = np.clip(min(max(scale, _CLASS_PX[0] / medians[small]), _CLASS_PX[1] / medians[big]), *_LIMITS)
-    if medians[big] / medians[small] > _POSSIBLE_PX[1] / _POSSIBLE_PX[0]:
+    if medians[big] / medians[small] > POSSIBLE_PX[1] / POSSIBLE_PX[0]:
         raise HullspotError(
             f"no one scale suits both '{small}', at {medians[small]:.0f} px, and '{big}', at {medians[big]:.0f} px. "
             "Make a model for each."
         )
-    return float(f"{min(max(scale, _POSSIBLE_PX[0] / medians[small]), _LIMITS[1]):.2g}")
+    return float(f"{min(max(scale, POSSIBLE_PX[0] / medians[small]), _LIMITS[1]):.2g}")

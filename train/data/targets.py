@@ -11,6 +11,8 @@ from hullspot.core.box_code import CODE_SIZE, encode_boxes
 from hullspot.core.geometry import rectangles_of_corners
 from hullspot.train.data.crops import Crop, cell_centres
 from hullspot.train.data.objects import IGNORED, Objects
+from hullspot.train.data.warps import rotations
+from hullspot.train.model.support import CENTRAL_HEAT
 
 _SIGMA_SHARE = 1 / 6  # of the object's sides
 _MIN_SIGMA_PX = 3.5
@@ -31,6 +33,11 @@ class Batch:
     shaped: Tensor  # [objects]
     drawn: Tensor  # [objects]
     portraits: Tensor  # [objects]
+
+    @property
+    def central(self) -> Tensor:
+        """[B, H, W]: the cells at the heart of an object."""
+        return self.heat > CENTRAL_HEAT
 
 
 def make_batch(crops: Sequence[Crop], device: torch.device) -> Batch:
@@ -73,7 +80,5 @@ def _cell_targets(crop: Crop, examples: Objects) -> tuple[np.ndarray, np.ndarray
 def _spread(objects: Objects, cells: np.ndarray) -> np.ndarray:
     """How many sigmas each cell lies along and across each object: [objects, H, W, 2]. Its edge is at 3."""
     _, sides, angles = rectangles_of_corners(objects.corners)
-    cos, sin = np.cos(angles), np.sin(angles)
-    axes = np.stack([cos, -sin, sin, cos], -1).reshape(-1, 1, 2, 2)
-    local = (cells - objects.centres[:, None, None]) @ axes
+    local = (cells - objects.centres[:, None, None]) @ rotations(angles)[:, None]
     return np.abs(local) / np.maximum(sides * _SIGMA_SHARE, _MIN_SIGMA_PX)[:, None, None]

@@ -13,6 +13,12 @@ def similarity(source: np.ndarray, target: np.ndarray, zoom: float, angle: float
     return np.column_stack([linear, target - linear @ source])
 
 
+def rotations(angles: np.ndarray) -> np.ndarray:
+    """[N] -> [N, 2, 2]"""
+    cos, sin = np.cos(angles), np.sin(angles)
+    return np.stack([cos, -sin, sin, cos], -1).reshape(-1, 2, 2)
+
+
 def warp(
     pixels: np.ndarray, matrix: np.ndarray, size: tuple[int, int], border: int = cv2.BORDER_CONSTANT
 ) -> np.ndarray:
@@ -22,6 +28,11 @@ def warp(
     return cv2.warpAffine(pixels, centred, size, flags=cv2.INTER_LINEAR, borderMode=border)
 
 
+def target_points(matrix: np.ndarray, points: np.ndarray) -> np.ndarray:
+    """Where the transform takes each point: [..., 2] for both."""
+    return points @ matrix[:, :2].T + matrix[:, 2]
+
+
 def source_points(matrix: np.ndarray, points: np.ndarray) -> np.ndarray:
     """Where the transform took each point from: [..., 2] for both."""
     return (points - matrix[:, 2]) @ np.linalg.inv(matrix[:, :2]).T
@@ -29,9 +40,9 @@ def source_points(matrix: np.ndarray, points: np.ndarray) -> np.ndarray:
 
 def random_angle(rng: np.random.Generator, right_only: bool = False) -> float:
     """Right angles come often, because they keep an upright box exactly as it was drawn."""
-    return float(
-        rng.integers(4) * np.pi / 2 if right_only or rng.random() < _RIGHT_SHARE else rng.uniform(0, 2 * np.pi)
-    )
+    if right_only or rng.random() < _RIGHT_SHARE:
+        return float(rng.integers(4) * np.pi / 2)
+    return rng.uniform(0, 2 * np.pi)
 
 
 def log_uniform(rng: np.random.Generator, low: float, high: float) -> float:

@@ -7,6 +7,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 PIXEL_UNIT = 64.0  # A network reads pixel / PIXEL_UNIT. With no offset, black is the same as zero padding.
+IMAGENET_MEAN, IMAGENET_STD = (123.675, 116.28, 103.53), (58.395, 57.12, 57.375)  # that published weights expect
 
 
 class ConvUnit(nn.Module):

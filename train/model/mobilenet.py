@@ -5,10 +5,9 @@ from collections import OrderedDict
 import torch
 from torch import Tensor, nn
 
-from hullspot.train.model.layers import PIXEL_UNIT, Backbone, ConvUnit
+from hullspot.train.model.layers import IMAGENET_MEAN, IMAGENET_STD, PIXEL_UNIT, Backbone, ConvUnit
 
 REPOSITORY = "timm/mobilenetv4_conv_small.e2400_r224_in1k"
-_IMAGENET_MEAN, _IMAGENET_STD = (123.675, 116.28, 103.53), (58.395, 57.12, 57.375)
 
 # For each block: the depth-wise kernels before and after the expansion (0 for none), and the expanded channels.
 _STRIDE_16 = ((5, 5, 192), (0, 3, 192), (0, 3, 192), (0, 3, 192), (0, 3, 192), (3, 0, 384))
@@ -55,7 +54,7 @@ class MobileNet(Backbone):
             for name, value in load_pretrained(REPOSITORY).items()
         }
         weights |= {f"stem.norm.{name[4:]}": value for name, value in weights.items() if name.startswith("bn1.")}
-        mean, std = (torch.tensor(values)[:, None, None] for values in (_IMAGENET_MEAN, _IMAGENET_STD))
+        mean, std = (torch.tensor(values)[:, None, None] for values in (IMAGENET_MEAN, IMAGENET_STD))
         kernel = weights["stem.conv.weight"] / std
         weights["stem.conv.weight"] = kernel * PIXEL_UNIT
         weights["stem.norm.running_mean"] = weights["stem.norm.running_mean"] + (kernel * mean).sum((1, 2, 3))

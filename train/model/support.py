@@ -3,6 +3,8 @@
 import torch
 from torch import Tensor, nn
 
+CENTRAL_HEAT = 0.3
+
 
 class SupportEncoder(nn.Module):
     def __init__(self, channels: int) -> None:
@@ -22,7 +24,7 @@ def pool_supports(features: Tensor, heat: Tensor, owners: Tensor, count: int) ->
 
     `owners` numbers the object of each cell, and `heat` is how central the cell is in it: [B, H, W] for both.
     """
-    central = heat > 0.3
+    central = heat > CENTRAL_HEAT
     weights, owners = heat[central].square()[:, None], owners[central]
     cells = features.permute(0, 2, 3, 1)[central].float()
     sums = cells.new_zeros(count, cells.shape[1]).index_add(0, owners, cells * weights)

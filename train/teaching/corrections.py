@@ -14,6 +14,7 @@ from hullspot.runtime.sources.frame import Raster
 from hullspot.runtime.tiling import Window
 from hullspot.train.data.objects import Objects
 from hullspot.train.data.scenes import Place, Scene, Sight, cut_scene, objects_of
+from hullspot.train.data.warps import target_points
 
 _MOST_BOXES, _MOST_PARTS = 400, 6
 _PART_PX, _CONTEXT_PX = 224, 160  # at the working scale
@@ -64,7 +65,7 @@ def _parts(raster: Raster, objects: Objects, negative: Label, scale: float) -> I
         scene, matrix = cut_scene(raster, Window(*np.clip(reach, 0, limits).astype(int).tolist()), objects, scale)
         known = np.zeros(scene.pixels.shape[:2], np.uint8)
         drawn = corners_of_xyxy(negative.xyxy) if negative.outline is None else negative.outline
-        corners = cv2.convexHull(drawn.astype(np.float32))[:, 0] @ matrix[:, :2].T + matrix[:, 2]
+        corners = target_points(matrix, cv2.convexHull(drawn.astype(np.float32))[:, 0])
         fill(known, corners, 1)
         grown = cv2.dilate(known, np.ones((2 * _RIM_PX + 1,) * 2, np.uint8))
         shape = Objects.single(0, negative.xyxy, negative.outline) if counts.prod() == 1 else Objects.single(0, part)

@@ -12,7 +12,7 @@ from hullspot.train.data.scenes import Example, examples_by_class
 from hullspot.train.data.targets import make_batch
 from hullspot.train.model.papers.detector import PaperDetector
 from hullspot.train.model.papers.scale import Supports
-from hullspot.train.optimising import Method, Stepper, best_device
+from hullspot.train.optimising import Method, Stepper, best_device, move_to_best_device
 from hullspot.train.papers.encoding import encode_classes
 from hullspot.train.papers.losses import Truth
 from hullspot.train.papers.objective import episode_loss
@@ -29,14 +29,14 @@ def teach_paper(
     model: PaperDetector, lesson: Lesson, syllabus: Syllabus, quick: bool, steps: int | None, rng: np.random.Generator
 ) -> None:
     """The network stays as it is if `quick`, or if the base has classes that must not change."""
-    model.to(device := best_device(), memory_format=torch.channels_last)  # type: ignore[call-overload]
+    move_to_best_device(model)
     examples, sampler = examples_by_class(lesson.scenes, len(lesson.info.classes)), TeachingSampler(lesson, rng)
     model.know([_with_room(level, syllabus.earlier, len(examples)) for level in model.known])
     if not (quick or syllabus.held):
         _tune(model, examples, sampler, steps, rng)
         model.know(encode_classes(model, examples))
         return
-    held = torch.isin(torch.arange(len(examples)), torch.tensor(syllabus.held)).to(device)
+    held = torch.isin(torch.arange(len(examples)), torch.tensor(syllabus.held)).to(best_device())
     model.know(_merged(held, model.known, encode_classes(model, examples)))
     # With corrections alone, there is nothing else that could learn them.
     _fit_supports(model, held & ~held.all(), sampler, steps or (_QUICK_STEPS if quick else _ADDING_STEPS))

@@ -54,7 +54,7 @@ def _class_cells(features: Tensor, batch: Batch, classes: int) -> Cells:
 
 def _box_cells(features: Tensor, batch: Batch, head: OrientedHead, held: list[int]) -> Cells:
     """The targets are the corrections that the head's raw outputs need. Each object weighs one, and so does a crowd."""
-    central = batch.heat > 0.3
+    central = batch.central
     owners, heat = batch.owners[central], batch.heat[central]
     errors = batch.code[owners] - head.box_code(features).permute(0, 2, 3, 1)[central]
     errors[:, :2] /= STRIDE

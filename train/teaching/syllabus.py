@@ -12,8 +12,7 @@ from hullspot.labels.labels import LabelledImage, Labels, class_key
 from hullspot.labels.memory import recall
 from hullspot.train.checkpoint import Checkpoint
 from hullspot.train.classes import describe_classes, scale_of
-
-_POSSIBLE_PX = (6.0, 320.0)
+from hullspot.train.data.scale import POSSIBLE_PX
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,7 +81,7 @@ def _joined(earlier: Sequence[ClassInfo], fresh: Sequence[ClassInfo]) -> tuple[C
 def _check_scale(labels: Labels, scale: float, base_path: Path) -> None:
     for name in labels.classes:
         length = scale * np.median([label.length_px for _, label in labels.examples() if label.name == name])
-        if not _POSSIBLE_PX[0] <= length <= _POSSIBLE_PX[1]:
+        if not POSSIBLE_PX[0] <= length <= POSSIBLE_PX[1]:
             raise HullspotError(
                 f"'{name}' would be {length:.0f} px long at the working scale of {base_path}, which is {scale:g}. "
                 "Teach it without --base."

@@ -15,7 +15,7 @@ from hullspot.train.data.crops import random_crop
 from hullspot.train.data.scenes import all_examples
 from hullspot.train.model.detector import EdgeDetector
 from hullspot.train.model.papers.detector import PaperDetector
-from hullspot.train.optimising import best_device, check_run
+from hullspot.train.optimising import best_device, check_run, move_to_best_device
 from hullspot.train.teacher import Teacher
 from hullspot.train.teaching import tuning
 from hullspot.train.teaching.episodes import teach_paper
@@ -80,7 +80,7 @@ def teach_model(base: Checkpoint, syllabus: Syllabus, settings: TeachSettings) -
         teach_paper(model, lesson, syllabus, settings.quick, settings.steps, rng)
         info = _with_highest_thresholds(syllabus.info, torch.eye(len(syllabus.info.classes)))
         return Learnt(Checkpoint(model.eval(), info), _calibration_tiles(lesson, rng), None)
-    model.to(best_device(), memory_format=torch.channels_last)  # type: ignore[call-overload]
+    move_to_best_device(model)
     elder = Elder(model, syllabus.held) if teacher and syllabus.held else None
     lesson = replace(lesson, scenes=with_shapes(model, lesson.scenes, lesson.info.scale))
     prototypes = encode_shots(model, lesson, rng)

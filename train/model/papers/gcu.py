@@ -6,7 +6,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-GRAPHS = [4, 8]  # the vertices of each
+from hullspot.kernels.gcu import GRAPHS, VERTICES
+
 _SIGMA_START = (0.3, 0.95)  # A narrower start lets one idle channel decide every pixel.
 _CLUSTERED = 4096
 
@@ -16,8 +17,8 @@ class Assignment(nn.Module):
 
     def __init__(self, channels: int) -> None:
         super().__init__()
-        self.centres = nn.Parameter(torch.rand(sum(GRAPHS), channels))
-        self.spread = nn.Parameter(torch.ones(sum(GRAPHS), channels))
+        self.centres = nn.Parameter(torch.rand(VERTICES, channels))
+        self.spread = nn.Parameter(torch.ones(VERTICES, channels))
 
     @property
     def sigma(self) -> Tensor:
