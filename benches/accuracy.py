@@ -85,11 +85,9 @@ def without_specks(labels: Path, copy: Path) -> Path:
 
 
 def forms_of(row: Row, model: Path) -> dict[str, Path]:
-    return (
-        {"plain": model.with_suffix(".first.onnx"), "precise": model}
-        if "--precise" in row.options
-        else {"plain": model}
-    )
+    if "--precise" in row.options:
+        return {"plain": model.with_suffix(".first.onnx"), "precise": model}
+    return {"plain": model}
 
 
 def score(model: Path, labels: Path, data: Path, oriented: bool) -> dict[str, float]:

@@ -61,9 +61,8 @@ def size(arch: str, tile: np.ndarray) -> str:
     with FlopCounterMode(display=False) as support, torch.no_grad():
         model.encode(chips, torch.arange(1))
     parts = {name: getattr(model, name) for name in ("backbone", "neck", "gcu", "heads")}
-    parts |= (
-        {"RM": model.support.network, "GFPE": model.support.gfpe, "FFM": model.support.ffm} if model.support else {}
-    )
+    if model.support:
+        parts |= {"RM": model.support.network, "GFPE": model.support.gfpe, "FFM": model.support.ffm}
     millions = {name: sum(weights.numel() for weights in part.parameters()) / 1e6 for name, part in parts.items()}
     each = ", ".join(f"{name} {count:.2f}" for name, count in millions.items())
     flops = (f"{counter.get_total_flops() / 1e9:.1f}" for counter in (query, support))

@@ -67,7 +67,7 @@ def train_base(
         first, validation = _hold_out(sets[0])
         sets = [first, *sets[1:]]
     design = settings.design
-    terms = f"{settings.terms} {_BACKBONE_TERMS * (design.arch == 'edge')}".strip()
+    terms = (f"{settings.terms} {_BACKBONE_TERMS}" if design.arch == "edge" else settings.terms).strip()
     info = ModelInfo(describe_classes(sets), scale_of(sets[0]), design.arch, design.width, terms=terms)
     check_shared_classes(validation, info.names)
     run = SavedRun(output.with_suffix(".run"), _identity(sets, info, settings))
@@ -130,10 +130,10 @@ def _validate(learner: Learner, info: ModelInfo, labels: Labels) -> Evaluation:
 
 
 def _hold_out(labels: Labels) -> tuple[Labels, Labels]:
-    """Set aside a tenth of the labelled images, at most 100, but never a class's only ones."""
+    """Set aside a tenth of the labelled images, at most about 100, but leave every class one."""
     labelled = [image for image in labels.images if any(not label.ignored for label in image.labels)]
-    firsts = {label.name: image for image, label in labels.examples()}
-    spare = [image for image in labelled if image not in firsts.values()]
+    needed = {label.name: image for image, label in labels.examples()}
+    spare = [image for image in labelled if image not in needed.values()]
     held = spare[:: max(10, len(spare) // 100)]
     if not held:
         raise HullspotError(f"{labels.path} has too few labelled images to validate on some. Add more, or give --val.")

@@ -52,9 +52,9 @@ class Checkpoint:
 
 def _read_design(metadata: dict[str, str], info: ModelInfo, path: Path) -> Design:
     try:
-        fields = json.loads(metadata.get(_DESIGN_KEY, "{}")) | {"arch": info.arch, "width": info.width}
-        return Design(**fields | {"without": tuple(fields.get("without", ()))})
-    except (ValueError, TypeError, RecursionError, HullspotError) as error:
+        fields = json.loads(metadata[_DESIGN_KEY]) | {"arch": info.arch, "width": info.width}
+        return Design(**fields | {"without": tuple(fields["without"])})
+    except (ValueError, KeyError, TypeError, RecursionError, HullspotError) as error:
         raise HullspotError(f"this hullspot cannot build the model in {path}: {error}") from error
 
 

@@ -71,13 +71,10 @@ class EdgeLearner(Learner):
         return loss + self._distillation(features.permute(0, 2, 3, 1), batch)
 
     def _distillation(self, features: Tensor, batch: Batch) -> Tensor:
-        central = batch.central
-        places = batch.portraits[batch.owners[central]]
-        guide = batch.guide.reshape(-1, GUIDE_CHANNELS)
-        scenes = distillation_loss(self.to_guide(features[batch.guided]), guide)
-        objects = distillation_loss(
-            self.to_portrait(features[central][places >= 0]), self._portraits[places[places >= 0]]
-        )
+        scenes = distillation_loss(self.to_guide(features[batch.guided]), batch.guide.reshape(-1, GUIDE_CHANNELS))
+        places = batch.portraits[batch.owners[batch.central]]
+        hearts, portraits = features[batch.central][places >= 0], self._portraits[places[places >= 0]]
+        objects = distillation_loss(self.to_portrait(hearts), portraits)
         return _GUIDE_WEIGHT * scenes + _PORTRAIT_WEIGHT * objects
 
     def finish(self) -> None:
@@ -91,9 +88,8 @@ class EdgeLearner(Learner):
     def _remember(self, pooled: Tensor, class_ids: Tensor) -> None:
         for class_id in class_ids.unique().tolist():
             few = pooled[class_ids == class_id][:6]
-            self.supports[class_id, (self.seen[class_id] + torch.arange(len(few), device=few.device)) % _REMEMBERED] = (
-                few
-            )
+            slots = (self.seen[class_id] + torch.arange(len(few), device=few.device)) % _REMEMBERED
+            self.supports[class_id, slots] = few
             self.seen[class_id] += len(few)
 
     def _prototypes(self, generator: torch.Generator | None) -> Tensor:

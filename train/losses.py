@@ -48,9 +48,8 @@ def distillation_loss(projected: Tensor, guide: Tensor) -> Tensor:
 def box_iou(a: Tensor, b: Tensor) -> Tensor:
     """Of the upright boxes in two box codes, broadcast over leading axes."""
     size, other = box_sizes(a), box_sizes(b)
-    overlap = torch.minimum((size + other) / 2 - (a[..., :2] - b[..., :2]).abs(), torch.minimum(size, other)).clamp(
-        min=0
-    )
+    reach = (size + other) / 2 - (a[..., :2] - b[..., :2]).abs()
+    overlap = torch.minimum(reach, torch.minimum(size, other)).clamp(min=0)
     shared = overlap[..., 0] * overlap[..., 1]
     return shared / (size[..., 0] * size[..., 1] + other[..., 0] * other[..., 1] - shared)
 
@@ -60,10 +59,9 @@ def _box_errors(said: Tensor, true: Tensor, shaped: Tensor) -> tuple[Tensor, Ten
     offset, iou = said[:, :2] - true[:, :2], box_iou(said, true)
     # The offset is measured in the object's own sides: a thin hull forgives little across its keel.
     angle, elongation = torch.atan2(true[:, 6], true[:, 5]) / 2, true[:, 5:7].norm(dim=1)
-    along = (offset[:, 0] * angle.cos() + offset[:, 1] * angle.sin()) / (true[:, 4] + elongation / 2).exp().clamp(min=8)
-    across = (offset[:, 1] * angle.cos() - offset[:, 0] * angle.sin()) / (true[:, 4] - elongation / 2).exp().clamp(
-        min=8
-    )
+    length, breadth = ((true[:, 4] + half).exp().clamp(min=8) for half in (elongation / 2, -elongation / 2))
+    along = (offset[:, 0] * angle.cos() + offset[:, 1] * angle.sin()) / length
+    across = (offset[:, 1] * angle.cos() - offset[:, 0] * angle.sin()) / breadth
     miss = (said - true).abs()
     oriented = 0.5 * miss[:, 4] + 0.4 * miss[:, 5:7].sum(1) + 0.1 * miss[:, 7:].sum(1)
     return 1 - iou + 0.5 * (along.abs() + across.abs()) + 0.25 * miss[:, 2:4].sum(1) + oriented * shaped, iou

@@ -21,7 +21,7 @@ def is_matrix(parameter: Tensor) -> bool:
 
 
 class Muon(torch.optim.Optimizer):
-    def __init__(self, groups: list[dict[str, Any]], bfloat16: bool = False) -> None:
+    def __init__(self, groups: list[dict[str, Any]], bfloat16: bool) -> None:
         super().__init__(groups, {"lr": 0.0})
         self._number_type = torch.bfloat16 if bfloat16 else torch.float32
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -78,20 +79,14 @@ class Stepper:
         method: Method = Method(),
     ) -> None:
         """`groups` pairs parameters with their peak learning rate."""
-        self._steps, self._method, self._device, self._half = steps, method, device, mixed_precision_type(device)
-        tuned = [(parameter, rate) for parameters, rate in groups for parameter in parameters]
-        self._parameters = [parameter for parameter, _ in tuned]
-        matrices, others = (
-            [
-                {"params": [p for p, r in tuned if r == rate and (method.muon and is_matrix(p)) == kind], "peak": rate}
-                for rate in dict.fromkeys(r for _, r in tuned)
-            ]
-            for kind in (True, False)
-        )
-        adam = torch.optim.Adam(others, betas=(0.9, 0.99), weight_decay=method.weight_decay, foreach=True)
-        muon = Muon(matrices, self._half == torch.bfloat16)
-        self._optimisers = [muon, adam] if any(group["params"] for group in matrices) else [adam]
-        self._scaler = torch.amp.GradScaler(device.type, enabled=self._half == torch.float16)
+        self._steps, self._method, self._device, half = steps, method, device, mixed_precision_type(device)
+        rates = {parameter: rate for parameters, rate in groups for parameter in parameters}
+        matrices = {parameter: rate for parameter, rate in rates.items() if method.muon and is_matrix(parameter)}
+        others = {parameter: rate for parameter, rate in rates.items() if parameter not in matrices}
+        adam = torch.optim.Adam(_by_rate(others), betas=(0.9, 0.99), weight_decay=method.weight_decay, foreach=True)
+        self._optimisers = [Muon(_by_rate(matrices), half == torch.bfloat16), adam] if matrices else [adam]
+        self._parameters = list(rates)
+        self._scaler = torch.amp.GradScaler(device.type, enabled=half == torch.float16)
 
     def autocast(self) -> AbstractContextManager[None]:
         return mixed_precision(self._device)
@@ -129,3 +124,11 @@ class Stepper:
             moments[int(which)].setdefault(int(index), {})[name] = value
         for optimiser, own in zip(self._optimisers, moments, strict=True):
             optimiser.load_state_dict({**optimiser.state_dict(), "state": own})
+
+
+def _by_rate(rates: dict[nn.Parameter, float]) -> list[dict[str, Any]]:
+    """An optimiser's parameter groups."""
+    return [
+        {"params": [parameter for parameter, rate in rates.items() if rate == peak], "peak": peak}
+        for peak in dict.fromkeys(rates.values())
+    ]

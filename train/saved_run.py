@@ -27,9 +27,9 @@ class SavedRun:
         saved = json.loads(metadata.get("run", "{}"))
         other = [name for name, value in json.loads(self._identity).items() if saved.get(name) != value]
         if other or not resume:
+            differences = f", which differs in: {', '.join(other)}" if other else ""
             raise HullspotError(
-                f"{self._state.parent} holds an unfinished run of the '{saved.get('arch')}' preset"
-                f"{', which differs in: ' * bool(other)}{', '.join(other)}. "
+                f"{self._state.parent} holds an unfinished run of the '{saved.get('arch')}' preset{differences}. "
                 "Go on with --resume and the labels and options that began it, or delete the folder to start again."
             )
         learner.load_state_dict({name: tensors.pop(name) for name in learner.state_dict()})

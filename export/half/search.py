@@ -45,7 +45,8 @@ def plan_half(model: onnx.ModelProto, tiles: np.ndarray, known: Collection[str] 
             return HalfPlan(tuple(sorted(fp32)), len(tiles), drift.scores, drift.boxes)
         worst = tried[np.abs(outputs[0] - scores[tried]).max((1, 2, 3)).argmax()]
         share = next(shares, None)
-        fp32 |= (share and _blame(model, tiles[worst], fp32, able - fp32, floats, share)) or able
+        blamed = _blame(model, tiles[worst], fp32, able - fp32, floats, share) if share else None
+        fp32 |= blamed or able
 
 
 def _measure(
@@ -64,9 +65,8 @@ def _measure(
     wanted = [*OUTPUT_NAMES, *(f"{name}.peak" for name in inner)]
     scores, code, *peaks = zip(*(session.run(wanted, {INPUT_NAME: tile[None]}) for tile in tiles), strict=True)
     values = weights | dict(zip(inner, map(np.array, peaks), strict=True))
-    return (np.concatenate(scores), np.concatenate(code)), {
-        name: float(np.abs(value).max(initial=0)) for name, value in values.items()
-    }
+    largest = {name: float(np.abs(value).max(initial=0)) for name, value in values.items()}
+    return (np.concatenate(scores), np.concatenate(code)), largest
 
 
 def _blame(

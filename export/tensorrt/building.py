@@ -63,11 +63,12 @@ def build_engine(graph: bytes, toolchain: Toolchain) -> bytes:
 def _environment(folder: Path) -> dict[str, str]:
     """To find plugins, tensorrt-rtx's parser opens its library by a name that its wheel lacks."""
     spec = find_spec(f"{RTX}_libs")
-    for library in Path(spec.origin).parent.glob(f"lib{RTX}.so.*") if spec and spec.origin else ():
-        (folder / f"lib{RTX}.so").symlink_to(library)
-        paths = filter(None, [str(folder), os.environ.get("LD_LIBRARY_PATH")])
-        return os.environ | {"LD_LIBRARY_PATH": os.pathsep.join(paths)}
-    return dict(os.environ)
+    library = next(Path(spec.origin).parent.glob(f"lib{RTX}.so.*"), None) if spec and spec.origin else None
+    if not library:
+        return dict(os.environ)
+    (folder / f"lib{RTX}.so").symlink_to(library)
+    paths = filter(None, [str(folder), os.environ.get("LD_LIBRARY_PATH")])
+    return os.environ | {"LD_LIBRARY_PATH": os.pathsep.join(paths)}
 
 
 def _failure(child: subprocess.CompletedProcess[bytes], message: Path) -> HullspotError:

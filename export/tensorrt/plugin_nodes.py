@@ -42,9 +42,8 @@ def _correlation(graph: onnx.GraphProto, conv: onnx.NodeProto, weights: Weights,
     """For each channel the dense kernel is the outer product of the head's weights and the classes' supports."""
     dense, bias = (weights[name] for name in conv.input[1:])
     _, channels, side, _ = dense.shape
-    products = (
-        dense.reshape(classes, -1, channels, side**2).transpose(2, 1, 0, 3).reshape(channels, -1, classes * side**2)
-    )
+    by_channel = dense.reshape(classes, -1, channels, side**2).transpose(2, 1, 0, 3)
+    products = by_channel.reshape(channels, -1, classes * side**2)
     left, sizes, right = np.linalg.svd(products.astype(np.float64), full_matrices=False)
     biases = bias.reshape(classes, -1)
     if sizes[:, 1:].max(initial=0) > _ROUNDING * sizes.max() or (biases != biases[0]).any():
@@ -66,9 +65,8 @@ def _assignment(graph: onnx.GraphProto, sums: onnx.NodeProto, weights: Weights) 
     square, linear = sorted(convs, key=lambda conv: makers[conv.input[0]] not in nodes)
     precision = -2 * weights[square.input[1]][..., 0, 0].astype(np.float64)
     constants = {"centres": weights[linear.input[1]][..., 0, 0] / precision, "sigma": precision**-0.5}
-    plugin = _plugin(
-        graph, ASSIGNMENT, f"{scope}/plugin", linear.input[0], constants, [q, *sums.output, *masses.output]
-    )
+    outputs = [q, *sums.output, *masses.output]
+    plugin = _plugin(graph, ASSIGNMENT, f"{scope}/plugin", linear.input[0], constants, outputs)
     after = []
     if all(attribute.i for attribute in masses.attribute if attribute.name == "keepdims"):
         plugin.output[2] = f"{scope}/masses"

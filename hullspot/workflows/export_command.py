@@ -24,6 +24,5 @@ def export(
     """Build a TensorRT engine, for `detect` on an NVIDIA GPU."""
     from hullspot.workflows.exporting import export_model
 
-    print(
-        export_model(model, output, precision=precision, batch=batch, tile=tile, plugins=plugins, images=images or ())
-    )
+    out = export_model(model, output, precision=precision, batch=batch, tile=tile, plugins=plugins, images=images or ())
+    print(out)

@@ -63,7 +63,7 @@ def export_model(
     source, target, shape = Path(model), Path(output), InputShape(batch, *map(padded, _tile_size(tile)))
     if precision not in ("fp16", "fp32"):
         raise HullspotError(f"the precision must be fp16 or fp32, not '{precision}'.")
-    files = _output_files(source, target)
+    _check_output(source, target)
     taught = _read_taught(source)
     floats, info = without_pairs(taught.model), taught.info
     toolchain = Toolchain.find() if is_engine(target) else None
@@ -74,17 +74,23 @@ def export_model(
         note(f"note: this '{info.arch}' model has no work for the plugins, so it is exported without them.")
     if not toolchain:
         write_together({target: model_bytes(graph, info.as_metadata(), taught.verifier)})
-        return Exported(files, half, None)
-    note(f"Building with {toolchain.library} {toolchain.version}. A first build can take minutes.")
-    engines = {target: build_engine(graph.SerializeToString(), toolchain)}
-    if taught.verifier:
-        second = verifier_engine_graph(onnx.load_model_from_string(taught.verifier), precision == "fp16")
-        engines[verifier_of(target)] = build_engine(second.SerializeToString(), toolchain)
+        return Exported((target,), half, None)
+    engines = _build_engines(graph, taught.verifier, precision, toolchain, target)
     built_by = (toolchain.library, toolchain.version, toolchain.gpu)
     sums = map(zlib.crc32, engines.values())
     engine = EngineInfo(source.name, shape, precision, has_plugins(graph), *built_by, *sums)
     write_together(engines | {sidecar_of(target): sidecar_content(info, engine)})
     return Exported((*engines, sidecar_of(target)), half, engine)
+
+
+def _build_engines(
+    graph: onnx.ModelProto, verifier: bytes, precision: str, toolchain: Toolchain, target: Path
+) -> dict[Path, bytes]:
+    note(f"Building with {toolchain.library} {toolchain.version}. A first build can take minutes.")
+    graphs = {target: graph}
+    if verifier:
+        graphs[verifier_of(target)] = verifier_engine_graph(onnx.load_model_from_string(verifier), precision == "fp16")
+    return {path: build_engine(each.SerializeToString(), toolchain) for path, each in graphs.items()}
 
 
 def _tile_size(tile: int | tuple[int, int] | str) -> tuple[int, int]:
@@ -95,7 +101,7 @@ def _tile_size(tile: int | tuple[int, int] | str) -> tuple[int, int]:
     return int(sides[1]), int(sides[2] or sides[1])
 
 
-def _output_files(source: Path, target: Path) -> tuple[Path, ...]:
+def _check_output(source: Path, target: Path) -> None:
     if not is_engine(target) and target.suffix != ".onnx":
         raise HullspotError(f"the output of `export` must end with .engine or .onnx, and {target} does not.")
     files = (target, sidecar_of(target), verifier_of(target)) if is_engine(target) else (target,)
@@ -104,7 +110,6 @@ def _output_files(source: Path, target: Path) -> tuple[Path, ...]:
         check_writable(path)
     if target.suffix == ".onnx" and target.exists() and target.with_suffix(".safetensors").exists():
         raise HullspotError(f"{target} is a taught model, and would be replaced. Choose another output.")
-    return files
 
 
 def _read_taught(source: Path) -> ModelFile:

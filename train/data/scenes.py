@@ -101,14 +101,17 @@ def examples_by_class(scenes: Iterable[Scene], classes: int) -> list[list[Exampl
 
 
 def read_scenes(
-    image: LabelledImage, scale: float, class_ids: Mapping[str, int], most_empty: int = 1 << 30
+    image: LabelledImage, scale: float, class_ids: Mapping[str, int], most_empty: int | None = None
 ) -> Iterator[Scene]:
-    """The image as one scene or, if it is large, several. `class_ids` goes by `class_key`."""
+    """The image as one scene or, if it is large, several. `class_ids` goes by `class_key`.
+
+    `most_empty` limits the scenes without an object.
+    """
     raster = image.open()
     objects = objects_of(image.labels, class_ids)
     windows = plan_windows(raster.extent.width, raster.extent.height, scale, _SCENE_PX, _OVERLAP_PX)
     used = {window: shared_upright_area(objects.xyxy, np.array(window.xyxy)).any() for window in windows}
-    empty = spread_out([window for window in windows if not used[window]], most_empty)
+    empty = spread_out([window for window in windows if not used[window]], most_empty or len(windows))
     for window in [*(window for window in windows if used[window]), *empty]:
         yield cut_scene(raster, window, objects, scale)[0]
 

@@ -50,9 +50,8 @@ class PaperLearner(Learner):
         rng = np.random.default_rng([self._seed, 2, step])
         chosen = np.sort(rng.choice(len(self._names), self._ways, replace=False))
         batch = make_batch(self._sampler.crops(step, share_of(self._recipe.batch), chosen), self.device)
-        chips = draw_chips(
-            [self._examples[one] for one in chosen], self._supports, self._recipe.chip_px, rng, self.device
-        )
+        examples = [self._examples[class_id] for class_id in chosen]
+        chips = draw_chips(examples, self._supports, self._recipe.chip_px, rng, self.device)
         class_ids, levels = torch.from_numpy(chosen).to(self.device), self.model.extract(batch.pixels)
         return episode_loss(self.model, levels, self.model.encode(chips, class_ids), Truth.of(batch, class_ids))
 

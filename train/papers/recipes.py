@@ -18,17 +18,26 @@ class Recipe:
     steps: int
     tuning_rate: float
     tuning_steps: tuple[int, int, int]  # for 3, 5 and 10 shots
-    freeze_backbone: bool  # in few-shot tuning
+    freeze_backbone: bool = False  # in few-shot tuning
 
 
-_CONTEXT = Recipe(512, 8, 512, 20, 1, Method(False, 5e-5), 1e-4, 12_000, 1e-4, (2000, 2500, 4000), False)
+_CONTEXT = Recipe(
+    crop_px=512, batch=8, chip_px=512, ways=20, supports=1,
+    method=Method(muon=False, weight_decay=5e-5), rate=1e-4, steps=12_000,
+    tuning_rate=1e-4, tuning_steps=(2000, 2500, 4000),
+)  # fmt: skip
 # Its paper gives only the optimiser, the episodes and what is frozen. The rest is as for the other.
 _RELATION = replace(
-    _CONTEXT, chip_px=224, ways=5, supports=5, method=Method(False, 0, True), rate=1e-3, tuning_rate=1e-3,
-    freeze_backbone=True,
+    _CONTEXT, chip_px=224, ways=5, supports=5,
+    method=Method(muon=False, halved_late=True), rate=1e-3,
+    tuning_rate=1e-3, freeze_backbone=True,
 )  # fmt: skip
 # For a narrow model on a CPU, which the papers' recipes would take days to train.
-_SHORT = Recipe(192, 16, 64, 20, 2, Method(), 5e-3, 4000, 2e-3, (600, 600, 600), False)
+_SHORT = Recipe(
+    crop_px=192, batch=16, chip_px=64, ways=20, supports=2,
+    method=Method(), rate=5e-3, steps=4000,
+    tuning_rate=2e-3, tuning_steps=(600, 600, 600),
+)  # fmt: skip
 
 
 def recipe_of(design: Design) -> Recipe:

@@ -54,9 +54,8 @@ def _tune(
     sampler.side_px = max(sampler.side_px, recipe.crop_px)
     sampler.batch = max(2, recipe.batch * recipe.crop_px**2 // sampler.side_px**2)
     model.train().backbone.train(not recipe.freeze_backbone).requires_grad_(not recipe.freeze_backbone)
-    stepper = Stepper(
-        [([p for p in model.parameters() if p.requires_grad], recipe.tuning_rate)], steps, device, recipe.method
-    )
+    free = [weights for weights in model.parameters() if weights.requires_grad]
+    stepper = Stepper([(free, recipe.tuning_rate)], steps, device, recipe.method)
     for step in with_progress(range(steps), "tuning"):
         chosen = np.sort(rng.choice(len(examples), min(recipe.ways, len(examples)), replace=False))
         chips = draw_chips([examples[one] for one in chosen], min(recipe.supports, shots), recipe.chip_px, rng, device)

@@ -62,9 +62,8 @@ class Judge:
         lie on what was taken for background, unless they are fairly like the shots.
         """
         features = self.describe(sights)
-        unlike = (features @ self.weights()).sum(1).numpy() < np.where(
-            suspects, (self.like + self.unlike) / 2, self.unlike
-        )
+        limits = np.where(suspects, (self.like + self.unlike) / 2, self.unlike)
+        unlike = (features @ self.weights()).sum(1).numpy() < limits
         self.negatives = torch.cat([self.negatives, features[torch.from_numpy(unlike)]])
         return (features @ self.weights()).numpy()
 

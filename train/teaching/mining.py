@@ -33,6 +33,10 @@ class Find:
     found: Detections  # one
 
     @property
+    def place(self) -> Place:
+        return self.scene, self.found.xyxy[0]
+
+    @property
     def sight(self) -> Sight:
         return self.scene, self.found.corners[0]
 
@@ -40,7 +44,7 @@ class Find:
 def mine(model: EdgeDetector, lesson: Lesson, judge: Judge, rng: np.random.Generator) -> tuple[Lesson, list[Place]]:
     """The lesson with what the teacher makes of the model's finds, and the places where the model is wrong."""
     alarms = false_alarms(model, lesson, _SEARCHED_PX, rng)[:_CONFUSERS]
-    confusers = [(find.scene, find.found.xyxy[0]) for find in alarms]
+    confusers = [find.place for find in alarms]
     searched = _some([scene for scene in lesson.backdrops() if scene.known is not None], _SEARCHED_PX, rng)
     if not searched:
         return lesson, confusers
@@ -54,9 +58,7 @@ def prospect(model: EdgeDetector, lesson: Lesson, judge: Judge, rng: np.random.G
     searched = _some(lesson.unlabelled, _UNLABELLED_PX, rng)
     finds = _unlabelled_finds(model, lesson, searched)[:_JUDGED]
     likeness = judge.likeness([find.sight for find in finds])
-    rich = dict.fromkeys(
-        find.scene for find, like in zip(finds, likeness, strict=True) if _agreed(find.found, like, judge)
-    )
+    rich = {find.scene: None for find, like in zip(finds, likeness, strict=True) if _agreed(find.found, like, judge)}
     return replace(lesson, unlabelled=[scene for scene in lesson.unlabelled if scene not in searched]), list(rich)
 
 
@@ -111,9 +113,8 @@ def _settle(scene: Scene, opinions: Sequence[tuple[Detections, np.ndarray]], jud
     for found, likeness in sorted(opinions, key=lambda opinion: opinion[1].sum() >= judge.unlike):
         class_id, xyxy = int(found.class_ids[0]), found.xyxy[0]
         if _agreed(found, likeness, judge) and _stands_apart(xyxy, objects):
-            objects = Objects.concatenate(
-                [objects, replace(fit_shape(class_id, xyxy, found.corners[0]), drawn=np.array([False]))]
-            )
+            mined = replace(fit_shape(class_id, xyxy, found.corners[0]), drawn=np.array([False]))
+            objects = Objects.concatenate([objects, mined])
         else:
             fill(known, corners_of_xyxy(xyxy) * cells / scene.size_px, int(likeness.sum() < judge.unlike))
     return replace(scene, objects=objects, known=known)

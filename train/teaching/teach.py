@@ -32,7 +32,7 @@ from hullspot.train.torch_backend import TorchBackend
 
 _SHOT_TILES, _OTHER_TILES, _TILE_PX = 24, 8, 224
 _SPARED_SCORE = 0.15
-_HIGHEST, _LEAST_SHARE = 0.5, 0.4
+_HIGHEST_THRESHOLD, _LEAST_SHARE = 0.5, 0.4
 
 
 @dataclass(frozen=True)
@@ -57,12 +57,12 @@ class TeachSettings:
 class Learnt:
     checkpoint: Checkpoint
     tiles: np.ndarray  # of the imagery, for calibration
-    verifier: Verifier | None
+    verifier: Verifier | None = None
 
 
 def teach_model(base: Checkpoint, syllabus: Syllabus, settings: TeachSettings) -> Learnt:
     """Make the base's model into one of the syllabus's classes."""
-    model, verifier, rng = base.model, None, np.random.default_rng(settings.seed)
+    model, rng = base.model, np.random.default_rng(settings.seed)
     if syllabus.unlabelled and settings.quick:
         raise HullspotError("--unlabelled needs the teacher and tuning, which --quick leaves out. Give one of them.")
     if isinstance(model, PaperDetector) and (settings.precise or syllabus.unlabelled):
@@ -79,7 +79,19 @@ def teach_model(base: Checkpoint, syllabus: Syllabus, settings: TeachSettings) -
         lesson = _surveyed_by_starter(lesson, rng)
         teach_paper(model, lesson, syllabus, settings.quick, settings.steps, rng)
         info = _with_highest_thresholds(syllabus.info, torch.eye(len(syllabus.info.classes)))
-        return Learnt(Checkpoint(model.eval(), info), _calibration_tiles(lesson, rng), None)
+        return Learnt(Checkpoint(model.eval(), info), _calibration_tiles(lesson, rng))
+    return _teach_edge(model, teacher, lesson, syllabus, settings, rng)
+
+
+def _teach_edge(
+    model: EdgeDetector,
+    teacher: Teacher | None,
+    lesson: Lesson,
+    syllabus: Syllabus,
+    settings: TeachSettings,
+    rng: np.random.Generator,
+) -> Learnt:
+    """Without a teacher, only the head is fitted."""
     move_to_best_device(model)
     elder = Elder(model, syllabus.held) if teacher and syllabus.held else None
     lesson = replace(lesson, scenes=with_shapes(model, lesson.scenes, lesson.info.scale))
@@ -87,13 +99,16 @@ def teach_model(base: Checkpoint, syllabus: Syllabus, settings: TeachSettings) -
     kept = 0.0 if syllabus.earlier else tuning.share_to_keep(model, prototypes)
     model.know(torch.cat([model.vectors[: syllabus.earlier], model.support(prototypes[syllabus.earlier :])]))
     lesson = survey(model, lesson, prototypes)
-    fit_head(model, TeachingSampler(lesson, rng), syllabus.held if syllabus.labels.classes else [], settings.quick)
+    # With corrections alone, every class must be free to learn them.
+    held = syllabus.held if syllabus.labels.classes else []
+    fit_head(model, TeachingSampler(lesson, rng), held, final=settings.quick)
     tiles = _calibration_tiles(lesson, rng)
     info = _with_highest_thresholds(syllabus.info, model.scores_of(prototypes))
-    if teacher:
-        judge = Judge(teacher, lesson, rng)
-        mined = tuning.tune(model, lesson, judge, elder, settings.steps or tuning.STEPS, kept, rng)
-        verifier = fit_verifier(model, mined, judge, rng) if settings.precise else None
+    if not teacher:
+        return Learnt(Checkpoint(model.eval(), info), tiles)
+    judge = Judge(teacher, lesson, rng)
+    mined = tuning.tune(model, lesson, judge, elder, settings.steps or tuning.STEPS, kept, rng)
+    verifier = fit_verifier(model, mined, judge, rng) if settings.precise else None
     return Learnt(Checkpoint(model.eval(), info), tiles, verifier)
 
 
@@ -109,8 +124,8 @@ def _with_highest_thresholds(info: ModelInfo, scores: Tensor) -> ModelInfo:
     """`scores` [classes, classes] are of each class's typical shot. A new object shares its score among classes that
     are alike, though a tuned model's own shots do not show that, so their thresholds are lower."""
     shares = (scores.diagonal() / scores.sum(1)).nan_to_num(1).clamp(min=_LEAST_SHARE).tolist()
-    classes = (replace(one, threshold=_HIGHEST * share) for one, share in zip(info.classes, shares, strict=True))
-    return replace(info, classes=tuple(classes))
+    pairs = zip(info.classes, shares, strict=True)
+    return replace(info, classes=tuple(replace(one, threshold=_HIGHEST_THRESHOLD * share) for one, share in pairs))
 
 
 def _calibration_tiles(lesson: Lesson, rng: np.random.Generator) -> np.ndarray:

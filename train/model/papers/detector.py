@@ -43,7 +43,8 @@ class PaperDetector(nn.Module):
         self.gcu = nn.ModuleList(GraphUnit(count) if design.has("gcu") else nn.Identity() for count in channels)
         self.support = Reweighting(design) if design.arch == "context" else None
         self.heads = nn.ModuleList(ScaleHead(*level, design) for level in zip(channels, STRIDES, strict=True))
-        window, bins = design.window if design.has("attention") else 1, BINS * any(map(design.has, HEADS))
+        window = design.window if design.has("attention") else 1
+        bins = BINS if any(map(design.has, HEADS)) else 0
         self.kernels = nn.ParameterList(1 + 0.3 * torch.randn(classes, count, window, window) for count in channels)
         self.maps = nn.ParameterList(torch.zeros(classes, count, bins, bins) for count in channels)
 
