@@ -17,7 +17,7 @@ from hullspot.train.checkpoint import STARTER, Checkpoint
 from hullspot.train.classes import describe_classes, scale_of
 from hullspot.train.data.scenes import examples_by_class
 from hullspot.train.model.papers.detector import PaperDetector
-from hullspot.train.model.papers.scale import Supports
+from hullspot.train.model.papers.scale_head import Supports
 from hullspot.train.papers.encoding import encode_classes
 from hullspot.train.teaching.lesson import read_lesson
 from hullspot.train.teaching.survey import encode_shots

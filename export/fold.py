@@ -12,7 +12,7 @@ from hullspot.train.model.layers import PIXEL_UNIT, ConvUnit
 from hullspot.train.model.papers.correlation import Correlation
 from hullspot.train.model.papers.detector import PaperDetector
 from hullspot.train.model.papers.gcu import GraphUnit
-from hullspot.train.model.papers.scale import end_to_end
+from hullspot.train.model.papers.scale_head import end_to_end
 from hullspot.train.model.presets import Model
 
 

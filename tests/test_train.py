@@ -3,7 +3,7 @@ import torch
 
 import hullspot
 from hullspot.labels.reading import read_labels
-from hullspot.train import base, episodic, optimising
+from hullspot.train import base, edge_learner, optimising
 from hullspot.train.base import TrainSettings, train_base
 from hullspot.train.checkpoint import Checkpoint
 from hullspot.train.muon import orthogonalise
@@ -42,7 +42,7 @@ def test_a_resumed_run_ends_as_an_unbroken_one(published_weights, harbours, tmp_
 def test_training_steps_run_in_mixed_precision(published_weights, harbours, tmp_path, monkeypatch):
     labels, seen = read_labels(harbours / "shots.json"), set()
     monkeypatch.setattr(optimising, "mixed_precision_type", lambda device: torch.bfloat16)
-    monkeypatch.setattr(episodic, "_BATCH", 2)
+    monkeypatch.setattr(edge_learner, "_BATCH", 2)
     with torch.nn.modules.module.register_module_forward_hook(
         lambda module, _, output: (
             seen.add(output.dtype)

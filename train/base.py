@@ -15,7 +15,7 @@ from hullspot.labels.evaluation import Evaluation, check_shared_classes, evaluat
 from hullspot.labels.labels import Labels
 from hullspot.labels.scoring import MIN_SCORE
 from hullspot.runtime.pipeline import DetectSettings, Pipeline
-from hullspot.train import episodic
+from hullspot.train import edge_learner
 from hullspot.train.checkpoint import Checkpoint
 from hullspot.train.classes import class_numbers, describe_classes, scale_of
 from hullspot.train.data.scenes import Scene, hold, read_scenes
@@ -56,7 +56,7 @@ class TrainSettings:
     def total_steps(self) -> int:
         if self.steps is not None:
             return self.steps
-        return episodic.STEPS if self.design.arch == "edge" else recipe_of(self.design).steps
+        return edge_learner.STEPS if self.design.arch == "edge" else recipe_of(self.design).steps
 
 
 def train_base(
@@ -101,7 +101,7 @@ def _new_learner(info: ModelInfo, settings: TrainSettings) -> Learner:
     if isinstance(model, PaperDetector):
         learner: Learner = PaperLearner(model, info.names, settings.ways, settings.supports)
     else:
-        learner = episodic.EdgeLearner(model)
+        learner = edge_learner.EdgeLearner(model)
     move_to_best_device(learner)
     return learner
 

@@ -11,7 +11,7 @@ from hullspot.train.model.papers.correlation import Correlation
 from hullspot.train.model.papers.detector import PaperDetector
 from hullspot.train.model.papers.relation import HEADS, RelationHeads, SupportTerms
 from hullspot.train.model.papers.roi_align import roi_align
-from hullspot.train.model.papers.scale import ScaleHead
+from hullspot.train.model.papers.scale_head import ScaleHead
 from hullspot.train.model.papers.yolo import propose
 from tests.paper_models import random_chips
 from tests.papers import equations

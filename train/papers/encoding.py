@@ -9,7 +9,7 @@ from hullspot.core.sampling import exactly
 from hullspot.train.data.chips import make_chips
 from hullspot.train.data.scenes import Example
 from hullspot.train.model.papers.detector import PaperDetector
-from hullspot.train.model.papers.scale import Supports
+from hullspot.train.model.papers.scale_head import Supports
 from hullspot.train.papers.recipes import recipe_of
 
 _VIEWS = 32

@@ -7,7 +7,7 @@ from torch import Tensor
 
 from hullspot.core.box_code import CODE_SIZE
 from hullspot.train.model.papers.detector import PaperDetector
-from hullspot.train.model.papers.scale import Supports
+from hullspot.train.model.papers.scale_head import Supports
 from hullspot.train.model.papers.yolo import propose
 from hullspot.train.papers.losses import Truth, relation_loss, yolo_loss
 

@@ -18,11 +18,11 @@ from hullspot.train.model.papers.detector import PaperDetector
 from hullspot.train.optimising import best_device, check_run, move_to_best_device
 from hullspot.train.teacher import Teacher
 from hullspot.train.teaching import tuning
-from hullspot.train.teaching.episodes import teach_paper
 from hullspot.train.teaching.fitting import fit_head
 from hullspot.train.teaching.judge import Judge
 from hullspot.train.teaching.keeping import Elder
 from hullspot.train.teaching.lesson import Lesson, read_lesson, sparing
+from hullspot.train.teaching.papers import teach_paper
 from hullspot.train.teaching.sampler import TeachingSampler
 from hullspot.train.teaching.shapes import with_shapes
 from hullspot.train.teaching.survey import encode_shots, survey

@@ -16,7 +16,7 @@ from hullspot.train.model.papers.panet import PathAggregation
 from hullspot.train.model.papers.relation import HEADS
 from hullspot.train.model.papers.reweighting import Reweighting
 from hullspot.train.model.papers.roi_align import BINS, roi_align
-from hullspot.train.model.papers.scale import ScaleHead, Supports, end_to_end
+from hullspot.train.model.papers.scale_head import ScaleHead, Supports, end_to_end
 from hullspot.train.model.papers.yolo import STRIDES
 
 OBJECT_SHARE = 0.75  # of a chip's side

@@ -11,7 +11,7 @@ from hullspot.train.data.chips import draw_chips
 from hullspot.train.data.scenes import Example, examples_by_class
 from hullspot.train.data.targets import make_batch
 from hullspot.train.model.papers.detector import PaperDetector
-from hullspot.train.model.papers.scale import Supports
+from hullspot.train.model.papers.scale_head import Supports
 from hullspot.train.optimising import Method, Stepper, best_device, move_to_best_device
 from hullspot.train.papers.encoding import encode_classes
 from hullspot.train.papers.losses import Truth
