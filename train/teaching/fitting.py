@@ -1,6 +1,7 @@
 """Fitting the head to the shots, on the frozen features. This is all that `--quick` learns."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -18,6 +19,13 @@ _ROBUST_ROUNDS, _USUAL_MISS = 5, 0.25
 _CORRECTION_WEIGHT = 16.0  # of a cell in a box labelled `background`
 _CLASS_PULL, _HELD_PULL, _BOX_PULL = 2e-2, 1.0, 0.02  # towards the weights that the fit starts from
 Cells = tuple[Tensor, Tensor, Tensor]  # the features, the targets and the weight of each
+
+
+class _Lbfgs(torch.optim.LBFGS):
+    """PyTorch's `add_param_group` and `zero_grad` import its compiler, for which `--quick` has no time or use."""
+
+    def add_param_group(self, param_group: dict[str, Any]) -> None:
+        self.param_groups.append(self.defaults | param_group)
 
 
 def fit_head(model: EdgeDetector, sampler: TeachingSampler, held: list[int], final: bool) -> None:
@@ -93,10 +101,10 @@ def _fit_vectors(model: EdgeDetector, held: list[int], features: Tensor, targets
     change = torch.zeros_like(start, requires_grad=True)
     pulls = torch.full_like(start[:, :1], _CLASS_PULL)
     pulls[held] = _HELD_PULL
-    optimiser = torch.optim.LBFGS([change], max_iter=50, line_search_fn="strong_wolfe")
+    optimiser = _Lbfgs([change], max_iter=50, line_search_fn="strong_wolfe")
 
     def loss() -> Tensor:
-        optimiser.zero_grad()
+        change.grad = None
         value = quality_focal(fixed + features @ change.T, targets).sum(1) @ weights
         value = value + (pulls * change.square()).sum()
         value.backward()
