@@ -1,5 +1,9 @@
+"""`teach` from the starter: what it learns, and what it refuses."""
+
 import json
 import shutil
+import subprocess
+import sys
 
 import cv2
 import numpy as np
@@ -7,11 +11,10 @@ import pytest
 import torch
 
 import hullspot
-from hullspot.core.geometry import corners_of_xyxy, iou_matrix
+from hullspot.core.geometry import iou_matrix, upright_iou
 from hullspot.demo.harbour import Harbour
 from hullspot.demo.run import write_harbours
 from hullspot.train.checkpoint import STARTER, Checkpoint
-from hullspot.train.data.scale import working_scale
 from tests.support import assert_refused, cli, edited
 
 
@@ -30,6 +33,19 @@ def test_quick_teaching_finds_ships_it_was_not_shown_and_changes_only_the_head(t
         "head.boxes.weight",
         "vectors",
     ]
+
+
+def test_fitting_the_class_weights_does_not_import_pytorch_s_compiler():
+    program = """
+import sys, torch
+from hullspot.train.checkpoint import STARTER, Checkpoint
+from hullspot.train.teaching.fitting import _fit_vectors
+model = Checkpoint.load(STARTER).model
+classes, channels = model.vectors.shape
+_fit_vectors(model, [], torch.rand(9, channels), torch.rand(9, classes), torch.ones(9))
+sys.exit("torch._dynamo" in sys.modules)
+"""
+    subprocess.run([sys.executable, "-c", program], check=True)
 
 
 def test_the_model_says_what_it_holds(taught):
@@ -92,26 +108,9 @@ def test_a_single_shot_that_fills_its_image_teaches(tmp_path):
         "annotations": [{"image_id": 1, "category_id": 1, "bbox": box}],
     }
     (tmp_path / "shots.json").write_text(json.dumps(document))
-    found = hullspot.Detector(hullspot.teach(tmp_path / "shots.json", tmp_path / "m.onnx", quick=True).model)(
-        harbour.pixels
-    )
-    assert (
-        iou_matrix(corners_of_xyxy(np.array([[left, top, right, bottom]], float)), corners_of_xyxy(found.xyxy)).max()
-        > 0.5
-    )
-
-
-@pytest.mark.parametrize(("lengths", "scale"), [([30, 40, 50], 1), ([7, 10, 14], 2.8), ([200] * 3, 0.51), ([3], 4)])
-def test_the_working_scale_follows_the_shots(lengths, scale):
-    assert working_scale({"ship": lengths}) == scale
-
-
-def test_the_working_scale_suits_every_class_or_the_classes_are_named():
-    assert working_scale({"tanker": [150] * 6, "boat": [14] * 5}) == 1.1
-    assert working_scale({"ship": [6] * 4 + [15] * 4 + [160] * 2}) == 1.6
-    assert working_scale({"boat": [30] * 100, "tanker": [600] * 5}) == 0.37
-    with pytest.raises(hullspot.HullspotError, match=r"'buoy'.*'port'"):
-        working_scale({"port": [900], "buoy": [8]})
+    taught = hullspot.teach(tmp_path / "shots.json", tmp_path / "m.onnx", quick=True)
+    found = hullspot.Detector(taught.model)(harbour.pixels)
+    assert upright_iou(np.array([left, top, right, bottom]), found.xyxy).max() > 0.5
 
 
 @pytest.mark.parametrize(

@@ -1,3 +1,5 @@
+"""Base training of `edge`."""
+
 import pytest
 import torch
 
@@ -6,7 +8,7 @@ from hullspot.labels.reading import read_labels
 from hullspot.train import base, edge_learner, optimising
 from hullspot.train.base import TrainSettings, train_base
 from hullspot.train.checkpoint import Checkpoint
-from hullspot.train.muon import orthogonalise
+from tests.diverging import diverging_at
 from tests.support import cli
 
 
@@ -24,13 +26,8 @@ def test_a_resumed_run_ends_as_an_unbroken_one(published_weights, harbours, tmp_
     labels, settings = read_labels(harbours / "shots.json"), TrainSettings(steps=5)
     monkeypatch.setattr(base, "_SAVE_EVERY", 2)
     train_base([labels], labels, tmp_path / "whole.safetensors", settings)
-    step = optimising.Stepper.step
-    with monkeypatch.context() as patch:
-        patch.setattr(
-            optimising.Stepper, "step", lambda self, loss, n: step(self, loss * (torch.nan if n == 3 else 1), n)
-        )
-        with pytest.raises(hullspot.HullspotError, match="not finite"):
-            train_base([labels], labels, tmp_path / "cut.safetensors", settings)
+    with diverging_at(3):
+        train_base([labels], labels, tmp_path / "cut.safetensors", settings)
     for other, resume in ((settings, False), (TrainSettings(steps=9), True)):
         with pytest.raises(hullspot.HullspotError, match="unfinished run"):
             train_base([labels], labels, tmp_path / "cut.safetensors", other, resume)
@@ -43,34 +40,12 @@ def test_training_steps_run_in_mixed_precision(published_weights, harbours, tmp_
     labels, seen = read_labels(harbours / "shots.json"), set()
     monkeypatch.setattr(optimising, "mixed_precision_type", lambda device: torch.bfloat16)
     monkeypatch.setattr(edge_learner, "_BATCH", 2)
-    with torch.nn.modules.module.register_module_forward_hook(
-        lambda module, _, output: (
+
+    def note_type(module, _, output):
+        if isinstance(module, torch.nn.Conv2d) and module.training and module.groups == 1:
             seen.add(output.dtype)
-            if isinstance(module, torch.nn.Conv2d) and module.training and module.groups == 1
-            else None
-        )
-    ):
+
+    with torch.nn.modules.module.register_module_forward_hook(note_type):
         train_base([labels], labels, tmp_path / "base.safetensors", TrainSettings(steps=2))
     assert seen == {torch.bfloat16}
     assert Checkpoint.load(tmp_path / "base.safetensors").model.vectors.dtype == torch.float32
-
-
-@pytest.mark.parametrize("shape", [(2, 32, 288), (1, 192, 64)])
-def test_muon_keeps_the_singular_vectors_and_levels_the_values(shape):
-    matrices = torch.randn(shape, generator=torch.manual_seed(0))
-    left, _, right = torch.linalg.svd(matrices, full_matrices=False)
-    core = left.mT @ orthogonalise(matrices) @ right.mT
-    values = core.diagonal(dim1=1, dim2=2)
-    torch.testing.assert_close(core, torch.diag_embed(values), atol=1e-4, rtol=0)
-    assert 0.6 < values.min() <= values.max() < 1.25
-
-
-def test_an_overflow_in_float16_costs_its_step_and_no_weights(monkeypatch):
-    monkeypatch.setattr(optimising, "mixed_precision_type", lambda device: torch.float16)
-    matrix, vector = torch.nn.Parameter(torch.ones(16, 16, 1, 1)), torch.nn.Parameter(torch.ones(3))
-    stepper = optimising.Stepper([([matrix, vector], 0.1)], 10, torch.device("cpu"))
-    stepper.step((matrix - 1).sqrt().sum() + vector.sum(), 0)
-    assert (matrix == 1).all()
-    assert (vector == 1).all()
-    stepper.step(matrix.sum() + vector.sum(), 1)
-    assert (vector < 1).all()

@@ -14,12 +14,7 @@ from hullspot.train.model.papers.panet import PathAggregation
 from hullspot.train.model.papers.reweighting import GlobalContext, Reweighting
 from tests.papers.equations import convolve, linear, numbers, randomised, relu, sigmoid, softmax, unit
 
-
-@pytest.fixture(autouse=True)
-def _seeded():
-    torch.manual_seed(0)
-    with torch.no_grad():
-        yield
+pytestmark = pytest.mark.usefixtures("seeded_without_gradients")
 
 
 def test_foreground_enhancement_is_equations_1_to_3():

@@ -17,12 +17,7 @@ from tests.paper_models import random_chips
 from tests.papers import equations
 from tests.papers.equations import convolve, linear, numbers, randomised, relu, sigmoid, softmax, unit, windows
 
-
-@pytest.fixture(autouse=True)
-def _seeded():
-    torch.manual_seed(0)
-    with torch.no_grad():
-        yield
+pytestmark = pytest.mark.usefixtures("seeded_without_gradients")
 
 
 def test_the_backbone_is_darknet_53_without_its_classifier():

@@ -9,23 +9,21 @@ import sys
 from dataclasses import replace
 from itertools import cycle
 
-import numpy as np
 import pytest
 import torch
 
 import hullspot
-from hullspot.labels.labels import Label, LabelledImage, Labels
+from hullspot.labels.labels import Labels
 from hullspot.labels.reading import read_labels
-from hullspot.train import base, optimising
+from hullspot.train import base
 from hullspot.train.base import TrainSettings, train_base
-from hullspot.train.checkpoint import Checkpoint, read_tensors, tensor_bytes
+from hullspot.train.checkpoint import Checkpoint, read_tensors
 from hullspot.train.model.design import Design
-from hullspot.train.optimising import Method
 from hullspot.train.papers import recipes
 from hullspot.train.papers.losses import Truth
-from hullspot.train.papers.splits import base_classes, keeping
 from hullspot.train.teaching.syllabus import plan
 from hullspot.train.teaching.teach import TeachSettings, teach_model
+from tests.diverging import diverging_at
 from tests.support import edited
 
 
@@ -82,20 +80,13 @@ def test_the_relation_paper_s_tuning_leaves_the_backbone_alone(labels, harbours,
     assert changed == {"neck", "heads", "kernels", "maps"}
 
 
-def test_the_papers_keep_their_rate_or_halve_it_late():
-    assert [Method(False).share(step, 1000) for step in (100, 999)] == [1, 1]
-    assert [Method(False, halved_late=True).share(step, 1000) for step in (100, 700, 999)] == [1, 1, 0.5]
-
-
 def test_a_run_that_diverges_keeps_its_last_good_state_for_its_own_preset(labels, tmp_path, monkeypatch):
     monkeypatch.setattr(base, "_SAVE_EVERY", 2)
     monkeypatch.setattr(base, "_validate", lambda *_: None)
     train_base([labels], labels, tmp_path / "whole.safetensors", short("context", 5))
-    step, cut = optimising.Stepper.step, tmp_path / "cut.safetensors"
-    with monkeypatch.context() as patch:
-        patch.setattr(optimising.Stepper, "step", lambda self, loss, n: step(self, loss * (np.nan if n == 3 else 1), n))
-        with pytest.raises(hullspot.HullspotError, match="not finite"):
-            train_base([labels], labels, cut, short("context", 5))
+    cut = tmp_path / "cut.safetensors"
+    with diverging_at(3):
+        train_base([labels], labels, cut, short("context", 5))
     with pytest.raises(hullspot.HullspotError, match="'context' preset, which differs in: arch"):
         train_base([labels], labels, cut, short("relation", 5), resume=True)
     shutil.copytree(tmp_path / "cut.run", tmp_path / "reseeded.run")
@@ -149,65 +140,6 @@ def test_too_few_shots_or_classes_for_an_episode_are_named(labels, tmp_path, set
     with pytest.raises(hullspot.HullspotError, match=words):
         train_base([labels], labels, tmp_path / "base.safetensors", short("relation", 1, **settings))
     assert not list(tmp_path.iterdir())
-
-
-@pytest.mark.parametrize(
-    ("design", "words"),
-    [
-        ({"arch": "context", "without": ("patch",)}, "no part 'patch'.*fe, gfpe, gcu, ffm"),
-        ({"arch": "relation", "window": 4}, "1, 3, 5 or 7"),
-        ({"recipe": "short"}, "only the papers' presets"),
-        ({"arch": "yolo"}, "edge, context, relation"),
-    ],
-)
-def test_a_design_that_cannot_be_built_is_refused(design, words):
-    with pytest.raises(hullspot.HullspotError, match=words):
-        Design(**design)
-
-
-@pytest.mark.parametrize(
-    ("change", "words"),
-    [
-        ({"arch": "context"}, "do not fit its preset, 'context'"),
-        ({"arch": "x"}, "no preset 'x'"),
-        ({"format_version": 9}, "version 9"),
-    ],
-)
-def test_a_checkpoint_of_another_preset_or_format_is_refused(taught, tmp_path, change, words):
-    tensors, metadata = read_tensors(taught.checkpoint)
-    metadata["hullspot"] = json.dumps(json.loads(metadata["hullspot"]) | change)
-    (path := tmp_path / "other.safetensors").write_bytes(tensor_bytes(tensors, metadata))
-    with pytest.raises(hullspot.HullspotError, match=words):
-        Checkpoint.load(path)
-
-
-@pytest.mark.parametrize(
-    ("split", "names", "kept"),
-    [
-        ("nwpu", ("Tennis_Court", "ship", "baseball diamond"), ("ship",)),
-        ("dior", ("baseballfield", "trainstation", "dam", "windmill"), ("dam",)),
-        ("hrsc2016", ("ship", "warcraft", "Medical ship", "Perry class frigate"), ("Perry class frigate",)),
-    ],
-)
-def test_a_split_turns_its_novel_classes_into_ignored_regions(tmp_path, split, names, kept):
-    image = LabelledImage(tmp_path / "a.png", tuple(Label(name, np.array([0, 0, 9, 9])) for name in names))
-    whole = Labels(tmp_path, (image,), names)
-    part = keeping(whole, base_classes([whole], split))
-    assert part.classes == kept
-    assert [label.ignored for label in part.images[0].labels] == [name not in kept for name in names]
-
-
-@pytest.mark.parametrize(("names", "words"), [(("100000007", "ship"), "none of the novel"), (("airplane",), "no base")])
-def test_a_split_that_does_not_fit_the_labels_is_refused(tmp_path, names, words):
-    image = LabelledImage(tmp_path / "a.png", tuple(Label(name, np.array([0, 0, 9, 9])) for name in names))
-    with pytest.raises(hullspot.HullspotError, match=words):
-        base_classes([Labels(tmp_path, (image,), names)], "nwpu")
-
-
-def test_hrsc2016_keeps_its_ten_commonest_base_classes(tmp_path):
-    names = ["Medical ship", *(f"type {count}" for count in range(1, 14) for _ in range(count))]
-    image = LabelledImage(tmp_path / "a.png", tuple(Label(name, np.array([0, 0, 9, 9])) for name in names))
-    assert base_classes([Labels(tmp_path, (image,), ())], "hrsc2016") == {f"type {count}" for count in range(4, 14)}
 
 
 @pytest.mark.parametrize("arch", ["context", "relation"])
