@@ -68,6 +68,7 @@ def test_a_model_that_was_never_checked_needs_images_for_fp16(model, harbours, t
     ("output", "options", "words"),
     [
         ("a.onnx", {"precision": "int8"}, "fp16 or fp32"),
+        ("a.onnx", {"precision": "fp32", "images": "imagery"}, "checks FP16"),
         ("a.onnx", {"tile": "big"}, "WIDTHxHEIGHT"),
         ("a.onnx", {"tile": "1280x64"}, "from 128 to 4096"),
         ("a.onnx", {"batch": 0}, "between 1 and 64"),

@@ -22,6 +22,12 @@ def test_train_learns_validates_and_gives_a_base_to_teach_from(published_weights
     assert (taught.info.width, taught.info.terms[:5]) == (0.5, "Ours.")
 
 
+@pytest.mark.parametrize(("name", "value"), [("steps", 0), ("seed", -1), ("seed", 2**64)])
+def test_steps_or_a_seed_out_of_range_are_named(name, value):
+    with pytest.raises(hullspot.HullspotError, match=f"the {name} must be .* not {value}"):
+        TrainSettings(**{name: value})
+
+
 def test_a_resumed_run_ends_as_an_unbroken_one(published_weights, harbours, tmp_path, monkeypatch):
     labels, settings = read_labels(harbours / "shots.json"), TrainSettings(steps=5)
     monkeypatch.setattr(base, "_SAVE_EVERY", 2)

@@ -13,6 +13,7 @@ from hullspot.core.errors import HullspotError
 from hullspot.train.muon import Muon, is_matrix
 
 _DECAY_SHARE = 0.8  # of the steps, over which the rate falls in a straight line
+_MAX_SEED = 2**64 - 1  # that PyTorch takes
 
 
 def best_device() -> torch.device:
@@ -43,8 +44,10 @@ def settle_norms(model: nn.Module, batches: Iterable[Tensor]) -> None:
 
 
 def check_run(steps: int, seed: int) -> None:
-    if steps < 1 or seed < 0:
-        raise HullspotError("the steps must be at least 1, and the seed must not be negative.")
+    if steps < 1:
+        raise HullspotError(f"the steps must be at least 1, not {steps}.")
+    if not 0 <= seed <= _MAX_SEED:
+        raise HullspotError(f"the seed must be between 0 and {_MAX_SEED}, not {seed}.")
 
 
 def diverged(step: int, what: str) -> HullspotError:

@@ -63,6 +63,8 @@ def export_model(
     source, target, shape = Path(model), Path(output), InputShape(batch, *map(padded, _tile_size(tile)))
     if precision not in ("fp16", "fp32"):
         raise HullspotError(f"the precision must be fp16 or fp32, not '{precision}'.")
+    if images and precision == "fp32":
+        raise HullspotError("--images checks FP16, which --precision fp32 leaves out. Give one of them.")
     _check_output(source, target)
     taught = _read_taught(source)
     floats, info = without_pairs(taught.model), taught.info
