@@ -15,7 +15,7 @@ from hullspot.labels.labels import Labels
 from hullspot.labels.scoring.evaluation import Evaluation, check_shared_classes, evaluate
 from hullspot.labels.scoring.tally import MIN_SCORE
 from hullspot.runtime.pipeline import DetectSettings, Pipeline
-from hullspot.train import episodic
+from hullspot.train import edge_learner
 from hullspot.train.checkpoint import Checkpoint
 from hullspot.train.classes import class_numbers, describe_classes, scale_of
 from hullspot.train.data.scenes import Scene, hold, read_scenes
@@ -23,7 +23,7 @@ from hullspot.train.learner import Learner
 from hullspot.train.model.design import Design
 from hullspot.train.model.papers.detector import PaperDetector
 from hullspot.train.model.presets import build_model
-from hullspot.train.optimising import Stepper, best_device, check_run
+from hullspot.train.optimising import Stepper, check_run, move_to_best_device
 from hullspot.train.papers.learner import PaperLearner
 from hullspot.train.papers.recipes import recipe_of
 from hullspot.train.processes import process_group, rank, synchronised
@@ -56,7 +56,7 @@ class TrainSettings:
     def total_steps(self) -> int:
         if self.steps is not None:
             return self.steps
-        return episodic.STEPS if self.design.arch == "edge" else recipe_of(self.design).steps
+        return edge_learner.STEPS if self.design.arch == "edge" else recipe_of(self.design).steps
 
 
 def train_base(
@@ -67,7 +67,7 @@ def train_base(
         first, validation = _hold_out(sets[0])
         sets = [first, *sets[1:]]
     design = settings.design
-    terms = f"{settings.terms} {_BACKBONE_TERMS * (design.arch == 'edge')}".strip()
+    terms = (f"{settings.terms} {_BACKBONE_TERMS}" if design.arch == "edge" else settings.terms).strip()
     info = ModelInfo(describe_classes(sets), scale_of(sets[0]), design.arch, design.width, terms=terms)
     check_shared_classes(validation, info.names)
     run = SavedRun(output.with_suffix(".run"), _identity(sets, info, settings))
@@ -101,8 +101,9 @@ def _new_learner(info: ModelInfo, settings: TrainSettings) -> Learner:
     if isinstance(model, PaperDetector):
         learner: Learner = PaperLearner(model, info.names, settings.ways, settings.supports)
     else:
-        learner = episodic.EdgeLearner(model)
-    return learner.to(best_device(), memory_format=torch.channels_last)  # type: ignore[call-overload]
+        learner = edge_learner.EdgeLearner(model)
+    move_to_best_device(learner)
+    return learner
 
 
 def _learn(learner: Learner, stepper: Stepper, steps: range, run: SavedRun, validate: Callable[[], Evaluation]) -> None:
@@ -129,10 +130,10 @@ def _validate(learner: Learner, info: ModelInfo, labels: Labels) -> Evaluation:
 
 
 def _hold_out(labels: Labels) -> tuple[Labels, Labels]:
-    """Set aside a tenth of the labelled images, at most 100, but never a class's only ones."""
+    """Set aside a tenth of the labelled images, at most about 100, but leave every class one."""
     labelled = [image for image in labels.images if any(not label.ignored for label in image.labels)]
-    firsts = {label.name: image for image, label in labels.examples()}
-    spare = [image for image in labelled if image not in firsts.values()]
+    needed = {label.name: image for image, label in labels.examples()}
+    spare = [image for image in labelled if image not in needed.values()]
     held = spare[:: max(10, len(spare) // 100)]
     if not held:
         raise HullspotError(f"{labels.path} has too few labelled images to validate on some. Add more, or give --val.")

@@ -11,18 +11,13 @@ from hullspot.train.model.papers.correlation import Correlation
 from hullspot.train.model.papers.detector import PaperDetector
 from hullspot.train.model.papers.relation import HEADS, RelationHeads, SupportTerms
 from hullspot.train.model.papers.roi_align import roi_align
-from hullspot.train.model.papers.scale import ScaleHead
+from hullspot.train.model.papers.scale_head import ScaleHead
 from hullspot.train.model.papers.yolo import propose
 from tests.paper_models import random_chips
 from tests.papers import equations
 from tests.papers.equations import convolve, linear, numbers, randomised, relu, sigmoid, softmax, unit, windows
 
-
-@pytest.fixture(autouse=True)
-def _seeded():
-    torch.manual_seed(0)
-    with torch.no_grad():
-        yield
+pytestmark = pytest.mark.usefixtures("seeded_without_gradients")
 
 
 def test_the_backbone_is_darknet_53_without_its_classifier():

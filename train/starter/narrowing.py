@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from hullspot.core.progress import with_progress
 from hullspot.train.data.episodes import EpisodeSampler
 from hullspot.train.data.scenes import Scene
-from hullspot.train.episodic import BATCH, CROP_PX, INVENTED_KINDS, NORM_BATCHES
+from hullspot.train.edge_learner import BATCH, CROP_PX, INVENTED_KINDS, NORM_BATCHES
 from hullspot.train.model.detector import EdgeDetector
 from hullspot.train.model.mobilenet import InvertedBlock
 from hullspot.train.optimising import Stepper, best_device, settle_norms

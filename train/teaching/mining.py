@@ -12,12 +12,11 @@ from hullspot.core.geometry import corners_of_xyxy, fill, shared_upright_area, s
 from hullspot.runtime.pipeline import DetectSettings, Pipeline
 from hullspot.runtime.sources.frame import ArrayRaster
 from hullspot.train.data.objects import IGNORED, Objects
-from hullspot.train.data.scenes import Scene
+from hullspot.train.data.scenes import Place, Scene, Sight
 from hullspot.train.model.detector import EdgeDetector
 from hullspot.train.model.neck import STRIDE
-from hullspot.train.teaching.judge import Judge, Sight
+from hullspot.train.teaching.judge import Judge
 from hullspot.train.teaching.lesson import Lesson
-from hullspot.train.teaching.sampler import Place
 from hullspot.train.teaching.shapes import fit_shape
 from hullspot.train.torch_backend import TorchBackend
 
@@ -34,6 +33,10 @@ class Find:
     found: Detections  # one
 
     @property
+    def place(self) -> Place:
+        return self.scene, self.found.xyxy[0]
+
+    @property
     def sight(self) -> Sight:
         return self.scene, self.found.corners[0]
 
@@ -41,7 +44,7 @@ class Find:
 def mine(model: EdgeDetector, lesson: Lesson, judge: Judge, rng: np.random.Generator) -> tuple[Lesson, list[Place]]:
     """The lesson with what the teacher makes of the model's finds, and the places where the model is wrong."""
     alarms = false_alarms(model, lesson, _SEARCHED_PX, rng)[:_CONFUSERS]
-    confusers = [(find.scene, find.found.xyxy[0]) for find in alarms]
+    confusers = [find.place for find in alarms]
     searched = _some([scene for scene in lesson.backdrops() if scene.known is not None], _SEARCHED_PX, rng)
     if not searched:
         return lesson, confusers
@@ -55,9 +58,7 @@ def prospect(model: EdgeDetector, lesson: Lesson, judge: Judge, rng: np.random.G
     searched = _some(lesson.unlabelled, _UNLABELLED_PX, rng)
     finds = _unlabelled_finds(model, lesson, searched)[:_JUDGED]
     likeness = judge.likeness([find.sight for find in finds])
-    rich = dict.fromkeys(
-        find.scene for find, like in zip(finds, likeness, strict=True) if _agreed(find.found, like, judge)
-    )
+    rich = {find.scene: None for find, like in zip(finds, likeness, strict=True) if _agreed(find.found, like, judge)}
     return replace(lesson, unlabelled=[scene for scene in lesson.unlabelled if scene not in searched]), list(rich)
 
 
@@ -69,7 +70,7 @@ def false_alarms(model: EdgeDetector, lesson: Lesson, most_px: int, rng: np.rand
 
 def _some(scenes: Sequence[Scene], most_px: int, rng: np.random.Generator) -> list[Scene]:
     order = rng.permutation(len(scenes))
-    total_px = np.cumsum([scenes[index].pixels.size / 3 for index in order])
+    total_px = np.cumsum([scenes[index].size_px.prod() for index in order])
     return [scenes[index] for index in order[total_px <= most_px]]
 
 
@@ -106,18 +107,16 @@ def _heart(xyxy: np.ndarray) -> np.ndarray:
 def _settle(scene: Scene, opinions: Sequence[tuple[Detections, np.ndarray]], judge: Judge) -> Scene:
     """What is like a shot becomes an example, what is unlike all is background, and the rest is unknown."""
     assert scene.known is not None
-    size = np.array(scene.pixels.shape[1::-1])
-    cells = np.maximum(np.round(size / STRIDE), 1).astype(int)
+    cells = np.maximum(np.round(scene.size_px / STRIDE), 1).astype(int)
     known, objects = cv2.resize(scene.known, cells.tolist(), interpolation=cv2.INTER_NEAREST), scene.objects
     # Where a doubtful find overlaps a rejected one, the doubt wins.
     for found, likeness in sorted(opinions, key=lambda opinion: opinion[1].sum() >= judge.unlike):
         class_id, xyxy = int(found.class_ids[0]), found.xyxy[0]
         if _agreed(found, likeness, judge) and _stands_apart(xyxy, objects):
-            objects = Objects.concatenate(
-                [objects, replace(fit_shape(class_id, xyxy, found.corners[0]), drawn=np.array([False]))]
-            )
+            mined = replace(fit_shape(class_id, xyxy, found.corners[0]), drawn=np.array([False]))
+            objects = Objects.concatenate([objects, mined])
         else:
-            fill(known, corners_of_xyxy(xyxy) * cells / size, int(likeness.sum() < judge.unlike))
+            fill(known, corners_of_xyxy(xyxy) * cells / scene.size_px, int(likeness.sum() < judge.unlike))
     return replace(scene, objects=objects, known=known)
 
 

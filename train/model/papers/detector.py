@@ -16,7 +16,7 @@ from hullspot.train.model.papers.panet import PathAggregation
 from hullspot.train.model.papers.relation import HEADS
 from hullspot.train.model.papers.reweighting import Reweighting
 from hullspot.train.model.papers.roi_align import BINS, roi_align
-from hullspot.train.model.papers.scale import ScaleHead, Supports, end_to_end
+from hullspot.train.model.papers.scale_head import ScaleHead, Supports, end_to_end
 from hullspot.train.model.papers.yolo import STRIDES
 
 OBJECT_SHARE = 0.75  # of a chip's side
@@ -43,7 +43,8 @@ class PaperDetector(nn.Module):
         self.gcu = nn.ModuleList(GraphUnit(count) if design.has("gcu") else nn.Identity() for count in channels)
         self.support = Reweighting(design) if design.arch == "context" else None
         self.heads = nn.ModuleList(ScaleHead(*level, design) for level in zip(channels, STRIDES, strict=True))
-        window, bins = design.window if design.has("attention") else 1, BINS * any(map(design.has, HEADS))
+        window = design.window if design.has("attention") else 1
+        bins = BINS if any(map(design.has, HEADS)) else 0
         self.kernels = nn.ParameterList(1 + 0.3 * torch.randn(classes, count, window, window) for count in channels)
         self.maps = nn.ParameterList(torch.zeros(classes, count, bins, bins) for count in channels)
 

@@ -7,11 +7,12 @@ import torch
 from torch import Tensor
 
 from hullspot.core.progress import with_progress
-from hullspot.train.data.chips import Example, draw_chips, examples_by_class
+from hullspot.train.data.chips import draw_chips
+from hullspot.train.data.scenes import Example, examples_by_class
 from hullspot.train.data.targets import make_batch
 from hullspot.train.model.papers.detector import PaperDetector
-from hullspot.train.model.papers.scale import Supports
-from hullspot.train.optimising import Method, Stepper, best_device
+from hullspot.train.model.papers.scale_head import Supports
+from hullspot.train.optimising import Method, Stepper, best_device, move_to_best_device
 from hullspot.train.papers.encoding import encode_classes
 from hullspot.train.papers.losses import Truth
 from hullspot.train.papers.objective import episode_loss
@@ -28,14 +29,14 @@ def teach_paper(
     model: PaperDetector, lesson: Lesson, syllabus: Syllabus, quick: bool, steps: int | None, rng: np.random.Generator
 ) -> None:
     """The network stays as it is if `quick`, or if the base has classes that must not change."""
-    model.to(device := best_device(), memory_format=torch.channels_last)  # type: ignore[call-overload]
+    move_to_best_device(model)
     examples, sampler = examples_by_class(lesson.scenes, len(lesson.info.classes)), TeachingSampler(lesson, rng)
     model.know([_with_room(level, syllabus.earlier, len(examples)) for level in model.known])
     if not (quick or syllabus.held):
         _tune(model, examples, sampler, steps, rng)
         model.know(encode_classes(model, examples))
         return
-    held = torch.isin(torch.arange(len(examples)), torch.tensor(syllabus.held)).to(device)
+    held = torch.isin(torch.arange(len(examples)), torch.tensor(syllabus.held)).to(best_device())
     model.know(_merged(held, model.known, encode_classes(model, examples)))
     # With corrections alone, there is nothing else that could learn them.
     _fit_supports(model, held & ~held.all(), sampler, steps or (_QUICK_STEPS if quick else _ADDING_STEPS))
@@ -53,9 +54,8 @@ def _tune(
     sampler.side_px = max(sampler.side_px, recipe.crop_px)
     sampler.batch = max(2, recipe.batch * recipe.crop_px**2 // sampler.side_px**2)
     model.train().backbone.train(not recipe.freeze_backbone).requires_grad_(not recipe.freeze_backbone)
-    stepper = Stepper(
-        [([p for p in model.parameters() if p.requires_grad], recipe.tuning_rate)], steps, device, recipe.method
-    )
+    free = [weights for weights in model.parameters() if weights.requires_grad]
+    stepper = Stepper([(free, recipe.tuning_rate)], steps, device, recipe.method)
     for step in with_progress(range(steps), "tuning"):
         chosen = np.sort(rng.choice(len(examples), min(recipe.ways, len(examples)), replace=False))
         chips = draw_chips([examples[one] for one in chosen], min(recipe.supports, shots), recipe.chip_px, rng, device)
