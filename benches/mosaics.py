@@ -1,5 +1,7 @@
 """Large scenes, made of the Sentinel-2 ports laid side by side."""
 
+import os
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -14,7 +16,23 @@ SIDE_PX = 10_980
 _BLOCK_PX = 512
 
 
-def ports(data: Path, eight_bit: bool = False) -> np.ndarray:
+@dataclass(frozen=True)
+class Mosaics:
+    data: Path
+    folder: Path
+    side_px: int
+
+    def scene(self, areas: int = 1, compress: str = "none", eight_bit: bool = False) -> Path:
+        """A square of so many times the area. It is made on first use."""
+        side_px = round(self.side_px * areas**0.5)
+        path = self.folder / f"{side_px}-{8 if eight_bit else 16}-bit-{compress}.tif"
+        if not path.exists():
+            _write(path, _ports(self.data, eight_bit), side_px, compress)
+            os.sync()  # Or the disk would be busy with it during the timing.
+        return path
+
+
+def _ports(data: Path, eight_bit: bool) -> np.ndarray:
     """A strip [bands, 1024, W] of all the ports, each mirrored downwards to fill it."""
     strips = []
     for path in sorted((data / "sentinel2").glob("*.tif")):
@@ -24,10 +42,8 @@ def ports(data: Path, eight_bit: bool = False) -> np.ndarray:
     return np.concatenate(strips, 2)
 
 
-def write_mosaic(path: Path, strip: np.ndarray, side: int, compress: str = "none") -> Path:
-    """A tiled GeoTIFF at 10 m in UTM, unless it is there already."""
-    if path.exists():
-        return path
+def _write(path: Path, strip: np.ndarray, side: int, compress: str) -> None:
+    """A tiled GeoTIFF at 10 m in UTM."""
     path.parent.mkdir(parents=True, exist_ok=True)
     shape = {"width": side, "height": side, "count": len(strip), "dtype": strip.dtype, "bigtiff": "if_safer"}
     layout = {"tiled": True, "blockxsize": _BLOCK_PX, "blockysize": _BLOCK_PX, "compress": compress, "zlevel": 1}
@@ -38,4 +54,4 @@ def write_mosaic(path: Path, strip: np.ndarray, side: int, compress: str = "none
         for top in range(0, side, strip.shape[1]):
             row = strip[:, : side - top].take(np.arange(side) + top, axis=2, mode="wrap")
             scene.write(row, window=Window(0, top, side, row.shape[1]))
-    return draft.rename(path)
+    draft.rename(path)

@@ -73,8 +73,9 @@ def main() -> None:
     parser.add_argument("labels", type=Path)
     parser.add_argument("--images", type=Path)
     arguments = parser.parse_args()
-    every, usual = (hullspot.Detector(arguments.model, min_score=least).pipeline for least in (MIN_SCORE, None))
-    names = hullspot.Detector(arguments.model).info.names
+    detector = hullspot.Detector(arguments.model)
+    usual, names = detector.pipeline, detector.info.names
+    every = hullspot.Detector(arguments.model, min_score=MIN_SCORE).pipeline
     pixels, labels = mosaic(read_labels(arguments.labels, arguments.images), set(map(class_key, names)))
     raster, boxes = ArrayRaster(pixels), np.array([label.xyxy for label in labels])
     print(f"{pixels.shape[1]} x {pixels.shape[0]} px, {len(labels)} labels\n")

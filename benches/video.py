@@ -15,6 +15,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 import av
@@ -24,7 +25,7 @@ import psutil
 
 import hullspot
 from benches.clips import LIKE_A_CAMERA, sail_past, write_clip
-from benches.racing import PEER_PYTHON, PEERS
+from benches.racing import PEER_PYTHON, PEERS, race
 from benches.running import run_hullspot
 from benches.serving import Server, camera
 from hullspot.bench.hardware import hardware
@@ -33,28 +34,23 @@ from hullspot.runtime.batches import Summary
 from hullspot.runtime.tiling import padded
 from hullspot.runtime.video.run import detect_videos
 
-FRAMES, NETWORK_PX = 300, 640
 HD, FULL_HD = (1280, 720), (1920, 1080)
-_ROUNDS = 3
+_WARM_LAPS = 10
 
 
 def made_clip(options: argparse.Namespace, size: tuple[int, int], name: str = "file.mp4", **x264: str) -> Path:
     """The same view at every size, so that the hulls have their taught size in a network 640 px wide."""
-    if (path := options.folder / f"{size[1]}p-{name}").exists():
+    if (path := options.folder / f"{size[1]}p-{options.frames}-{name}").exists():
         return path
     scenes = list(read_labels(options.data / "tasks/ship_types/test.json", options.data).images)
-    frames = (cv2.resize(frame, size) for frame, _ in sail_past(scenes, HD, FRAMES, shake_px=1, seed=0))
+    frames = (cv2.resize(frame, size) for frame, _ in sail_past(scenes, HD, options.frames, shake_px=1, seed=0))
     return write_clip(path, frames, **x264)
 
 
-def race(*contenders: Callable[[], object], frames: int = FRAMES) -> np.ndarray:
-    """They take turns. Each one's median, in ms a frame."""
-    seconds = np.zeros((_ROUNDS, len(contenders)))
-    for turn, (number, contender) in itertools.product(range(_ROUNDS), enumerate(contenders)):
-        start = time.perf_counter()
-        contender()
-        seconds[turn, number] = time.perf_counter() - start
-    return 1000 * np.median(seconds, 0) / frames
+def frame_ms(frames: int, *contenders: Callable[[], object]) -> list[float]:
+    """Each one's median of three turns, over so many frames."""
+    times = race(dict(enumerate(contenders)), rounds=3, calls=1, warm_up=0)
+    return [median_ms / frames for _, median_ms, _ in times.values()]
 
 
 def decode(clip: Path) -> None:
@@ -65,7 +61,7 @@ def decode(clip: Path) -> None:
             pass
 
 
-def detector_alone(detector: hullspot.Detector, clip: Path, count: int = FRAMES) -> Callable[[], object]:
+def detector_alone(detector: hullspot.Detector, clip: Path, count: int) -> Callable[[], object]:
     frames = [frame.pixels for frame, _ in itertools.islice(detector.stream(clip), 0, 60, 3)]
     return lambda: [detector(frames[index % len(frames)]) for index in range(count)]
 
@@ -85,7 +81,8 @@ def speed(options: argparse.Namespace) -> None:
     for size in (HD, FULL_HD):
         clip, detector = made_clip(options, size), hullspot.Detector(options.model, scale=options.network / size[0])
         runs = whole_run(detector, clip, ".jsonl"), whole_run(detector, clip, ".jsonl", ".mp4")
-        decoding, alone, run, drawn = race(lambda: decode(clip), detector_alone(detector, clip), *runs)  # noqa: B023
+        parts = partial(decode, clip), detector_alone(detector, clip, options.frames)
+        decoding, alone, run, drawn = frame_ms(options.frames, *parts, *runs)
         times = f"{decoding:.2f} | {alone:.2f} | {run:.2f} | {run / (decoding + alone):.2f} | {drawn:.2f}"
         print(f"| {size[1]}p | {options.network} px | {times} |", flush=True)
 
@@ -93,28 +90,28 @@ def speed(options: argparse.Namespace) -> None:
 def peer(options: argparse.Namespace) -> None:
     clip, scale = made_clip(options, HD), options.network / HD[0]
     sides = [str(padded(round(side * scale))) for side in HD[::-1]]
-    command = [PEER_PYTHON, PEERS / "track.py", options.folder, clip, *sides]
-    rates = json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout.splitlines()[-1])
-    ours = 1000 / race(whole_run(hullspot.Detector(options.model, scale=scale), clip, ".jsonl"))[0]
+    command = [PEER_PYTHON, PEERS / "track.py", clip, *sides]
+    rates = json.loads(subprocess.check_output(command, cwd=options.folder).splitlines()[-1])
+    ours = 1000 / frame_ms(options.frames, whole_run(hullspot.Detector(options.model, scale=scale), clip, ".jsonl"))[0]
     for name, rate in rates.items():
         print(f"YOLO11n track, {name}: {rate:.1f} FPS")
     print(f"hullspot: {ours:.1f} FPS at {' x '.join(sides[::-1])} px, {ours / max(rates.values()):.2f}x the fastest")
     whole = run_hullspot("detect", options.model.absolute(), clip, "--scale", scale, "-o", "found.jsonl")
-    print(f"The command, with its start: {whole.seconds:.2f} s for {FRAMES} frames, {whole.peak_mb:.0f} MB")
+    print(f"The command, with its start: {whole.seconds:.2f} s for {options.frames} frames, {whole.peak_mb:.0f} MB")
 
 
 def lag(options: argparse.Namespace) -> None:
     clip = made_clip(options, HD, "camera.mp4", **LIKE_A_CAMERA)
     detector = hullspot.Detector(options.model, scale=options.network / HD[0])
-    frame_ms = race(detector_alone(detector, clip, 50), frames=50)[0]
+    alone_ms = frame_ms(50, detector_alone(detector, clip, 50))[0]
     rows = []
-    with Server(options.folder) as server, camera(clip, server.url("mast"), rate=2000 / frame_ms):
+    with Server(options.folder) as server, camera(clip, server.url("mast"), rate=2000 / alone_ms):
         for frame, _ in detector.stream(server.url("mast")):
             now = time.monotonic()
             rows.append((frame.time_s, 1000 * (now - frame.decoded_at), 1000 * (now - frame.time_s)))
             if frame.time_s > options.seconds:
                 break
-    print(f"The detector alone takes {frame_ms:.1f} ms a frame. The camera sends {2000 / frame_ms:.0f} FPS.")
+    print(f"The detector alone takes {alone_ms:.1f} ms a frame. The camera sends {2000 / alone_ms:.0f} FPS.")
     print(f"{len(rows)} results, {frame.dropped} frames dropped.\n")
     print("| quarter | median lag (ms) | p99 | most | delay gained since the first (ms) |\n|---|---|---|---|---|")
     quarters = np.array_split(np.array([row for row in rows if row[0] > 2]), 4)
@@ -129,14 +126,14 @@ def memory(options: argparse.Namespace) -> None:
     lap, found = made_clip(options, size, "lap.ts").read_bytes(), Path(tempfile.mkdtemp(dir=options.folder), "a.jsonl")
     outputs = [part for kind in (".jsonl", ".csv", ".txt", ".mp4") for part in ("-o", found.with_suffix(kind))]
     command = [sys.executable, "-m", "hullspot", "detect", options.model, "-", "--scale", "1", "--min-score", "0.25"]
-    laps, megabytes = -(-options.frames // FRAMES), []
+    megabytes = []
     with subprocess.Popen([*command, *outputs], stdin=subprocess.PIPE) as process:
-        for number in range(laps):
+        for number in range(options.laps):
             process.stdin.write(lap)
             megabytes.append(psutil.Process(process.pid).memory_info().rss / 2**20)
-            if number % 30 == 10:
-                print(f"{number * FRAMES} frames: {megabytes[-1]:.1f} MB", flush=True)
-    warm = megabytes[min(10, laps - 1)]
+            if number % 30 == _WARM_LAPS:
+                print(f"{number * options.frames} frames: {megabytes[-1]:.1f} MB", flush=True)
+    warm = megabytes[min(_WARM_LAPS, options.laps - 1)]
     with found.open() as lines:
         count = sum(1 for _ in lines)
     print(f"{count} frames: {warm:.1f} MB after warm-up, and {megabytes[-1]:.1f} MB at the end.")
@@ -150,13 +147,15 @@ def main() -> None:
     parser.add_argument("model", type=Path)
     parser.add_argument("--data", type=Path, required=True)
     parser.add_argument("--folder", type=Path, help="keeps the clips and the peer's exports for the next run")
-    parser.add_argument("--network", type=int, default=NETWORK_PX, help="the width at which frames are searched")
+    parser.add_argument("--network", type=int, default=640, help="the width at which frames are searched")
     parser.add_argument("--seconds", type=float, default=30, help="of the lag bench")
-    parser.add_argument("--frames", type=int, default=103_000, help="of the memory bench")
+    parser.add_argument("--frames", type=int, default=300, help="of each clip")
+    parser.add_argument("--laps", type=int, default=344, help="of the clip, in the memory bench")
     options = parser.parse_args()
     print(f"{hardware()}\n", flush=True)
     with tempfile.TemporaryDirectory() as folder:
         options.folder = (options.folder or Path(folder)).absolute()
+        options.folder.mkdir(parents=True, exist_ok=True)
         benches[options.bench](options)
 
 

@@ -1,15 +1,11 @@
 """Times SAHI with YOLO11n in each form, and prints seconds as JSON.
 
-    python sliced.py FOLDER [SCENE OVERLAP_PX]
-
-Without a scene, it only exports the forms.
+python sliced.py SCENE OVERLAP_PX
 """
 
 import json
-import os
 import sys
 import time
-from pathlib import Path
 
 from yolo import forms, np  # It turns their telemetry off first.
 
@@ -35,15 +31,10 @@ def seconds(model: object, scene: str | np.ndarray, side: int, overlap_px: int) 
 
 
 def main() -> None:
-    Path(sys.argv[1]).mkdir(parents=True, exist_ok=True)
-    os.chdir(sys.argv[1])
-    exported = exports()
-    if not sys.argv[2:]:
-        return
-    scene, overlap_px = sys.argv[2], int(sys.argv[3])
+    scene, overlap_px = sys.argv[1], int(sys.argv[2])
     pixels, trials, models = cv2.imread(scene), {}, {}
     part = pixels[: len(pixels) // 3, : len(pixels) // 3].copy()
-    for name, (path, side) in exported.items():
+    for name, (path, side) in exports().items():
         model = AutoDetectionModel.from_pretrained("ultralytics", path, device="cpu", image_size=side, task="detect")
         seconds(model, part[:side, :side], side, overlap_px)
         models[name], trials[name] = (model, scene, side, overlap_px), seconds(model, part, side, overlap_px)

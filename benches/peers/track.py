@@ -1,10 +1,9 @@
 """Times Ultralytics' `track` with YOLO11n in each form, and prints frames per second as JSON.
 
-python track.py FOLDER CLIP HEIGHT WIDTH
+python track.py CLIP HEIGHT WIDTH
 """
 
 import json
-import os
 import sys
 import time
 
@@ -18,8 +17,7 @@ def rate(model: YOLO, clip: str, **options: object) -> float:
 
 
 def main() -> None:
-    folder, clip, *sides = sys.argv[1:]
-    os.chdir(folder)
+    clip, *sides = sys.argv[1:]
     size, rates = (int(sides[0]), int(sides[1])), {}
     for batch in (1, 4):
         for form, path in forms("yolo11n", size, batch).items():
