@@ -6,11 +6,13 @@ from contextlib import contextmanager
 from functools import partial
 from html import escape
 
+import numpy as np
+
 from hullspot.core.detections import Detections
 from hullspot.core.files import write_whole
-from hullspot.core.geometry import corners_of_xyxy
 from hullspot.core.metadata import ModelInfo
 from hullspot.runtime.outputs.contract import Output, Writer
+from hullspot.runtime.outputs.drawing import as_taught
 from hullspot.runtime.outputs.pages import Gallery, crop_figure, page, short_name
 from hullspot.runtime.sources.frame import Frame
 
@@ -30,15 +32,9 @@ class _ContactSheet:
 
     def write(self, frame: Frame, found: Detections) -> None:
         self._frames += 1
-        for index, (class_id, score) in enumerate(zip(found.class_ids.tolist(), found.scores.tolist(), strict=True)):
-            self._bands[class_id][min(int(10 * score), 9)].offer(score, partial(self._figure, frame, found, index))
-
-    def _figure(self, frame: Frame, found: Detections, index: int) -> str:
-        oriented = self._info.classes[found.class_ids[index]].oriented
-        corners = found.corners[index] if oriented else corners_of_xyxy(found.xyxy[index])
-        when = [] if frame.time_s is None else [f"frame {frame.index}, {frame.time_s:.2f} s"]
-        score = f"{found.scores[index]:.3f}"
-        return crop_figure(frame.raster, [("find", corners)], score, short_name(frame.source), *when)
+        finds = zip(found.class_ids.tolist(), found.scores.tolist(), as_taught(found, self._info), strict=True)
+        for class_id, score, corners in finds:
+            self._bands[class_id][min(int(10 * score), 9)].offer(score, partial(_figure, frame, corners, score))
 
     def html(self) -> str:
         counts = [sum(band.offered for band in bands.values()) for bands in self._bands]
@@ -49,3 +45,8 @@ class _ContactSheet:
                 heading = f"Score {tenth / 10:.1f} to {(tenth + 1) / 10:.1f}"
                 parts.append(f"<h3>{heading} <small>{band.tally}</small></h3>{band.html()}")
         return "\n".join(parts)
+
+
+def _figure(frame: Frame, corners: np.ndarray, score: float) -> str:
+    when = [] if frame.time_s is None else [f"frame {frame.index}, {frame.time_s:.2f} s"]
+    return crop_figure(frame.raster, [("find", corners)], f"{score:.3f}", short_name(frame.source), *when)

@@ -16,21 +16,26 @@ _FONT = cv2.FONT_HERSHEY_SIMPLEX
 
 
 def draw(raster: Raster, found: Detections, info: ModelInfo) -> np.ndarray:
-    """A BGR picture with each class's boxes in the form in which it was taught. A huge image is reduced."""
+    """A BGR picture. A huge image is reduced."""
     zoom = min(1.0, _MAX_SIDE_PX / max(raster.extent.width, raster.extent.height))
     picture = cv2.cvtColor(raster.read(raster.extent, *raster.extent.scaled_size(zoom)), cv2.COLOR_RGB2BGR)
     weight = max(1.0, max(picture.shape) / 1400)
-    for rank in reversed(range(len(found))):
-        class_id = int(found.class_ids[rank])
-        taught, colour = info.classes[class_id], _colour(class_id)
-        shape = (found.corners[rank] if taught.oriented else corners_of_xyxy(found.xyxy[rank])) * zoom
-        points = drawing_points(shape)
-        cv2.polylines(picture, [points], True, colour, round(1.5 * weight), cv2.LINE_AA, shift=DRAWING_SHIFT)
-        if rank < _MAX_CAPTIONS:
-            track = "" if found.track_ids is None else f"#{found.track_ids[rank]} "
-            text = f"{track}{taught.name} {found.scores[rank]:.2f}"
-            _caption(picture, text, shape[shape[:, 1].argmin()], colour, weight)
+    outlines = as_taught(found, info) * zoom
+    for class_id in np.unique(found.class_ids).tolist():
+        points = list(drawing_points(outlines[found.class_ids == class_id]))
+        cv2.polylines(picture, points, True, _colour(class_id), round(1.5 * weight), cv2.LINE_AA, shift=DRAWING_SHIFT)
+    for rank in reversed(range(min(len(found), _MAX_CAPTIONS))):
+        class_id, outline = int(found.class_ids[rank]), outlines[rank]
+        track = "" if found.track_ids is None else f"#{found.track_ids[rank]} "
+        text = f"{track}{found.classes[class_id]} {found.scores[rank]:.2f}"
+        _caption(picture, text, outline[outline[:, 1].argmin()], _colour(class_id), weight)
     return picture
+
+
+def as_taught(found: Detections, info: ModelInfo) -> np.ndarray:
+    """The corners [N, 4, 2] of each find's oriented or upright box, whichever its class was taught from."""
+    oriented = np.array([taught.oriented for taught in info.classes])
+    return np.where(oriented[found.class_ids, None, None], found.corners, corners_of_xyxy(found.xyxy))
 
 
 def _caption(picture: np.ndarray, text: str, anchor: np.ndarray, colour: list[int], weight: float) -> None:

@@ -17,7 +17,7 @@ from hullspot.core.detections import Detections
 from hullspot.core.errors import HullspotError, file_errors
 from hullspot.core.files import whole_file
 from hullspot.runtime.outputs.contract import Output, Writer
-from hullspot.runtime.outputs.features import FIELDS, Ring, features
+from hullspot.runtime.outputs.features import FIELDS, Feature, Ring, features
 from hullspot.runtime.sources.frame import Frame
 
 _LAYER = "finds"
@@ -61,7 +61,7 @@ def drop_rows_after(path: Path, row: int) -> None:
 class _LayerWriter:
     def __init__(self, file: Path, name: Path, rows_at_once: int) -> None:
         self._file, self._name, self._rows_at_once = file, name, rows_at_once
-        self._rows: list[tuple[list[Ring], tuple[object, ...]]] = []
+        self._rows: list[Feature] = []
 
     def write(self, frame: Frame, found: Detections) -> None:
         self._rows += features(frame, found)
@@ -74,14 +74,22 @@ class _LayerWriter:
             _write(self._file.absolute(), rows)
 
 
-def _write(file: Path | io.BytesIO, rows: Sequence[tuple[list[Ring], tuple[object, ...]]]) -> None:
-    shapes = np.array([shapely.MultiPolygon([(ring, []) for ring in rings]).wkb for rings, _ in rows], object)
+def _write(file: Path | io.BytesIO, rows: Sequence[Feature]) -> None:
+    shapes = _as_wkb([rings for rings, _ in rows])
     kinds = [float if kind is float else object for kind in FIELDS.values()]
     columns = [np.array([values[index] for _, values in rows], kind) for index, kind in enumerate(kinds)]
     layer = {"layer": _LAYER, "driver": "GPKG", "geometry_type": "MultiPolygon", "crs": "EPSG:4326"}
     # The QGIS of older Linux releases warns of version 1.4.
     how = {"append": True} if isinstance(file, Path) else {"dataset_options": {"VERSION": "1.2"}}
     pyogrio.raw.write(file, shapes, columns, list(FIELDS), **layer, **how)
+
+
+def _as_wkb(shapes: Sequence[list[Ring]]) -> np.ndarray:
+    """Multipolygons, built in one call, as one for each find would take most of the time."""
+    rings = [ring for shape in shapes for ring in shape]
+    points = np.array([point for ring in rings for point in ring]).reshape(-1, 2)
+    offsets = np.cumsum([0, *map(len, rings)]), np.arange(len(rings) + 1), np.cumsum([0, *map(len, shapes)])
+    return shapely.to_wkb(shapely.from_ragged_array(shapely.GeometryType.MULTIPOLYGON, points, offsets))
 
 
 @contextmanager

@@ -10,14 +10,15 @@ import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, TextIO
+from typing import Any
 
 from hullspot.core.detections import Detections
 from hullspot.core.errors import HullspotError, file_errors
-from hullspot.core.files import whole_file
 from hullspot.core.urls import is_url
 from hullspot.runtime.outputs.contract import Output, Writer
 from hullspot.runtime.outputs.pictures import paths_in
+from hullspot.runtime.outputs.rounding import Box, Polygon, rounded
+from hullspot.runtime.outputs.text import TextSink, open_text
 from hullspot.runtime.sources.frame import Frame
 
 _COCO_START = '{"licenses": [],\n"annotations": ['
@@ -29,14 +30,9 @@ def open_coco(output: Output) -> Iterator[Writer]:
     with file_errors("read", output.path):
         if output.path.is_file() and output.path.stat().st_size and not _is_as_written(output.path):
             raise HullspotError(f"{output.path} is not as `detect` wrote it, and may hold labels. Choose another name.")
-    with whole_file(output.path) as draft:
-        file = draft.open("w", encoding="ascii", newline="")
-        try:
-            yield (writer := _CocoWriter(output, file))
-            writer.finish()
-        finally:
-            with file_errors("write", output.path):
-                file.close()
+    with open_text(output) as sink:
+        yield (writer := _CocoWriter(output, sink))
+        writer.finish()
 
 
 @contextmanager
@@ -57,14 +53,15 @@ def open_labelme(output: Output) -> Iterator[Writer]:
 
 
 class _CocoWriter:
-    def __init__(self, output: Output, file: TextIO) -> None:
-        self._output, self._file, self._images, self._count = output, file, list[dict[str, Any]](), 0
-        self._digest = hashlib.sha256()
+    def __init__(self, output: Output, sink: TextSink) -> None:
+        self._output, self._sink, self._digest = output, sink, hashlib.sha256()
+        self._images: list[dict[str, Any]] = []
+        self._count = 0
         self._put(_COCO_START)
 
     def write(self, frame: Frame, found: Detections) -> None:
         name, extent = _image_name(frame, self._output, self._output.path), frame.raster.extent
-        image_id = len(self._images) + 1
+        image_id, lines = len(self._images) + 1, []
         self._images.append({"id": image_id, "file_name": name, "width": extent.width, "height": extent.height})
         for class_id, score, (x0, y0, x1, y1), corners in _finds(found, self._output):
             self._count += 1
@@ -78,7 +75,8 @@ class _CocoWriter:
                 "iscrowd": 0,
                 "score": score,
             }
-            self._put(f"{',' * (self._count > 1)}\n{json.dumps(entry)}")
+            lines.append(f"{',' * (self._count > 1)}\n{json.dumps(entry)}")
+        self._put("".join(lines))
 
     def finish(self) -> None:
         classes = enumerate(self._output.info.classes, 1)
@@ -90,8 +88,7 @@ class _CocoWriter:
 
     def _put(self, text: str) -> None:
         self._digest.update(text.encode())
-        with file_errors("write", self._output.path):
-            self._file.write(text)
+        self._sink.write(text)
 
 
 class _LabelMeWriter:
@@ -125,9 +122,8 @@ class _LabelMeWriter:
             path.write_text(json.dumps({"version": "5.0.1", "flags": {}, "shapes": shapes, **image, **size}))
 
 
-def _finds(found: Detections, output: Output) -> Iterator[tuple[int, float, list[float], list[list[float]] | None]]:
-    columns = (found.class_ids, found.scores.astype(float).round(5), found.xyxy.round(2), found.corners.round(2))
-    for class_id, score, box, corners in zip(*(column.tolist() for column in columns), strict=True):
+def _finds(found: Detections, output: Output) -> Iterator[tuple[int, float, Box, Polygon | None]]:
+    for class_id, score, box, corners, _ in rounded(found):
         yield class_id, score, box, corners if output.info.classes[class_id].oriented else None
 
 

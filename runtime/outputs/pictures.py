@@ -13,8 +13,10 @@ from hullspot.core.files import check_writable, numbered, refuse_overwriting, wr
 from hullspot.core.urls import is_url
 from hullspot.runtime.outputs.contract import Output, Writer
 from hullspot.runtime.outputs.drawing import draw
-from hullspot.runtime.sources.folders import PICTURES_MARK, walk_images
+from hullspot.runtime.outputs.series import distinct
+from hullspot.runtime.sources.folders import IMAGE_SUFFIXES, PICTURES_MARK, walk_images
 from hullspot.runtime.sources.frame import Frame
+from hullspot.runtime.video.sources import VIDEO_SUFFIXES
 
 _SUFFIXES = (".jpg", ".jpeg", ".png")
 
@@ -29,15 +31,20 @@ def open_picture(output: Output) -> Iterator[Writer]:
 @contextmanager
 def open_folder(output: Output) -> Iterator[Writer]:
     """Each picture goes under its image's own name."""
-    folder, mark = output.path, output.path / PICTURES_MARK
-    check_writable(mark)
-    if folder.exists() and not mark.exists() and any(walk_images(folder)):
-        raise HullspotError(
-            f"{folder} holds images that hullspot did not make, which could be overwritten. Give a new folder."
-        )
-    paths = paths_in(folder, output.sources)
+    check_folder(output.path)
+    paths = paths_in(output.path, output.sources)
     refuse_overwriting(paths.values(), map(Path, output.sources))
-    yield _PictureWriter(output, paths, mark)
+    yield _PictureWriter(output, paths, output.path / PICTURES_MARK)
+
+
+def check_folder(folder: Path) -> None:
+    """Stop unless a folder can be marked as ours, after which all that it holds may be replaced."""
+    check_writable(mark := folder / PICTURES_MARK)
+    if folder.is_dir() and not mark.exists() and any(walk_images(folder, suffixes=IMAGE_SUFFIXES + VIDEO_SUFFIXES)):
+        raise HullspotError(
+            f"{folder} holds images or videos that hullspot did not make, which could be overwritten. "
+            "Give a new folder."
+        )
 
 
 class _PictureWriter:
@@ -61,15 +68,12 @@ def paths_in(folder: Path, sources: Sequence[str]) -> dict[str, Path]:
     """The sources' own tree of names, from their common folder down. No two pictures share a name."""
     places = [Path(os.path.normpath(_as_path(source).absolute())) for source in sources]
     root = os.path.commonpath([place.parent for place in places] or [Path()])
-    paths, taken = {}, set()
-    for source, place in zip(sources, places, strict=True):
-        wanted = folder / place.relative_to(root)
-        if wanted.suffix.lower() not in _SUFFIXES:
-            wanted = wanted.with_name(f"{wanted.name.replace('*', 'bands')}.jpg")
-        free = next(path for path in numbered(wanted) if str(path).casefold() not in taken)
-        taken.add(str(free).casefold())
-        paths[source] = free
-    return paths
+    wanted = (folder / _as_picture(place.relative_to(root)) for place in places)
+    return dict(zip(sources, distinct(wanted), strict=True))
+
+
+def _as_picture(path: Path) -> Path:
+    return path if path.suffix.lower() in _SUFFIXES else path.with_name(f"{path.name.replace('*', 'bands')}.jpg")
 
 
 def _as_path(source: str) -> Path:

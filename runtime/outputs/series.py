@@ -1,13 +1,23 @@
-"""Files that can be read while they grow, and that destroy nothing older."""
+"""Numbered names, by which a new file destroys no other."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from hullspot.core.errors import file_errors
 from hullspot.core.files import numbered
 from hullspot.core.progress import note
+
+
+def distinct(paths: Iterable[Path]) -> Iterator[Path]:
+    """Each path, with a number if an earlier one has its name. Some disks do not tell cases apart."""
+    taken: set[str] = set()
+    untried: dict[Path, Iterator[Path]] = {}
+    for path in paths:
+        free = next(one for one in untried.setdefault(path, numbered(path)) if str(one).casefold() not in taken)
+        taken.add(str(free).casefold())
+        yield free
 
 
 @contextmanager

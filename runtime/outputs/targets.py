@@ -20,7 +20,7 @@ from hullspot.runtime.sources.folders import OnError
 class Format:
     """Names a context manager that takes an `Output` and yields a `Writer`. It is imported on first use."""
 
-    module: str
+    module: str  # in this folder
     opener: str
     appends: bool = False  # serves a run without an end, and destroys nothing that an earlier one wrote
     needs_ground: bool = False
@@ -29,24 +29,23 @@ class Format:
 STDOUT, FOLDER = "-", "/"
 # By suffix, or by the scheme of a URL.
 FORMATS = {
-    STDOUT: Format("hullspot.runtime.outputs.text", "open_stdout", appends=True),
-    ".jsonl": Format("hullspot.runtime.outputs.text", "open_json_lines", appends=True),
-    ".csv": Format("hullspot.runtime.outputs.text", "open_csv", appends=True),
-    ".geojson": Format("hullspot.runtime.outputs.geojson", "open_collection", needs_ground=True),
-    ".geojsonl": Format("hullspot.runtime.outputs.geojson", "open_sequence", appends=True, needs_ground=True),
-    ".gpkg": Format("hullspot.runtime.outputs.geopackage", "open_geopackage", appends=True, needs_ground=True),
-    ".mp4": Format("hullspot.runtime.outputs.recording", "open_recording", appends=True),
-    ".txt": Format("hullspot.runtime.outputs.mot", "open_mot", appends=True),
-    "rtsp://": Format("hullspot.runtime.outputs.publishing", "open_publisher", appends=True),
-    ".jpg": Format("hullspot.runtime.outputs.pictures", "open_picture"),
-    ".jpeg": Format("hullspot.runtime.outputs.pictures", "open_picture"),
-    ".png": Format("hullspot.runtime.outputs.pictures", "open_picture"),
-    ".json": Format("hullspot.runtime.outputs.label_files", "open_coco"),
-    ".labelme": Format("hullspot.runtime.outputs.label_files", "open_labelme"),
-    ".html": Format("hullspot.runtime.outputs.contact_sheet", "open_contact_sheet"),
-    FOLDER: Format("hullspot.runtime.outputs.pictures", "open_folder", appends=True),
+    STDOUT: Format("text", "open_stdout", appends=True),
+    ".jsonl": Format("text", "open_json_lines", appends=True),
+    ".csv": Format("text", "open_csv", appends=True),
+    ".geojson": Format("geojson", "open_collection", needs_ground=True),
+    ".geojsonl": Format("geojson", "open_sequence", appends=True, needs_ground=True),
+    ".gpkg": Format("geopackage", "open_geopackage", appends=True, needs_ground=True),
+    ".mp4": Format("recording", "open_recording", appends=True),
+    ".txt": Format("mot", "open_mot", appends=True),
+    "rtsp://": Format("publishing", "open_publisher", appends=True),
+    ".jpg": Format("pictures", "open_picture"),
+    ".jpeg": Format("pictures", "open_picture"),
+    ".png": Format("pictures", "open_picture"),
+    ".json": Format("label_files", "open_coco"),
+    ".labelme": Format("label_files", "open_labelme"),
+    ".html": Format("contact_sheet", "open_contact_sheet"),
+    FOLDER: Format("pictures", "open_folder", appends=True),
 }
-_MAPS = [key for key, chosen in FORMATS.items() if chosen.needs_ground]
 
 
 @contextmanager
@@ -68,7 +67,7 @@ def open_writers(
     with ExitStack() as stack:
         writers = []
         for target, chosen in formats.items():
-            opener = getattr(import_module(chosen.module), chosen.opener)
+            opener = getattr(import_module(f".{chosen.module}", __package__), chosen.opener)
             writers.append(stack.enter_context(opener(Output(target, names, info, on_error, append))))
         yield writers
 
@@ -94,7 +93,7 @@ def check_targets(targets: Sequence[str], inputs: Sequence[Path], append: bool) 
 
 
 def needs_ground(targets: Sequence[str]) -> bool:
-    return any(Path(target).suffix.lower() == key for key in _MAPS for target in targets if not target.endswith("/"))
+    return any(FORMATS[format_key(target)].needs_ground for target in targets)
 
 
 def format_key(target: str) -> str:

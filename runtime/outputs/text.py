@@ -6,6 +6,7 @@ import json
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from itertools import chain
 from typing import Protocol, TextIO
 
 from hullspot.core.appending import growing_file
@@ -15,6 +16,7 @@ from hullspot.core.files import whole_file
 from hullspot.core.progress import note
 from hullspot.runtime.geo.placing import PLACE_FIELDS, place_finds
 from hullspot.runtime.outputs.contract import Output, Writer
+from hullspot.runtime.outputs.rounding import rounded
 from hullspot.runtime.sources.frame import Frame
 
 _CSV_COLUMNS = (
@@ -53,20 +55,20 @@ def open_text(output: Output, start: str = "", header: str = "") -> Iterator[Tex
 
 @contextmanager
 def open_stdout(output: Output) -> Iterator[Writer]:
-    yield JsonLinesWriter(_Stream(sys.stdout, "stdout"))
+    yield _JsonLinesWriter(_Stream(sys.stdout, "stdout"))
 
 
 @contextmanager
 def open_json_lines(output: Output) -> Iterator[Writer]:
     with open_text(output, start='{"source": ') as sink:
-        yield JsonLinesWriter(sink)
+        yield _JsonLinesWriter(sink)
 
 
 @contextmanager
 def open_csv(output: Output) -> Iterator[Writer]:
     # With the byte order mark, Excel reads names in any script.
     with open_text(output, header="\N{BYTE ORDER MARK}" + _as_csv([_CSV_COLUMNS])) as sink:
-        yield CsvWriter(sink)
+        yield _CsvWriter(sink)
 
 
 class _Stream:
@@ -81,7 +83,7 @@ class _Stream:
             self._file.flush()
 
 
-class JsonLinesWriter:
+class _JsonLinesWriter:
     """One line for each frame, with or without finds."""
 
     def __init__(self, sink: TextSink) -> None:
@@ -89,14 +91,14 @@ class JsonLinesWriter:
 
     def write(self, frame: Frame, found: Detections) -> None:
         detections = [
-            {"class": name, "score": score, "box": box, "polygon": polygon, "track": track}
-            for name, score, box, polygon, track in _rounded(found)
+            {"class": found.classes[class_id], "score": score, "box": box, "polygon": polygon, "track": track}
+            for class_id, score, box, polygon, track in rounded(found)
         ]
         when = {"frame": frame.index, "time_s": frame.time_s, "time_utc": frame.time_utc}
         self._sink.write(json.dumps({"source": frame.source, **when, "detections": detections}) + "\n")
 
 
-class CsvWriter:
+class _CsvWriter:
     """One row for each find."""
 
     def __init__(self, sink: TextSink) -> None:
@@ -106,9 +108,10 @@ class CsvWriter:
         where = (_as_text(frame.source), frame.index, frame.time_s, frame.time_utc)
         placed = place_finds(frame, found)
         places = placed.fields.tolist() if placed else [[None] * len(PLACE_FIELDS)] * len(found)
+        names = [_as_text(name) for name in found.classes]
         rows = (
-            (*where, _as_text(name), score, *box, *(value for corner in polygon for value in corner), track, *place)
-            for (name, score, box, polygon, track), place in zip(_rounded(found), places, strict=True)
+            (*where, names[class_id], score, *box, *chain(*polygon), track, *place)
+            for (class_id, score, box, polygon, track), place in zip(rounded(found), places, strict=True)
         )
         self._sink.write(_as_csv(rows))
 
@@ -116,12 +119,6 @@ class CsvWriter:
 def _as_csv(rows: Iterable[Iterable[object]]) -> str:
     csv.writer(text := io.StringIO()).writerows(rows)
     return text.getvalue()
-
-
-def _rounded(found: Detections) -> Iterator[tuple[str, float, list[float], list[list[float]], int | None]]:
-    numbers = (found.scores.astype(float).round(5), found.xyxy.round(2), found.corners.round(2))
-    scores, boxes, polygons = (values.tolist() for values in numbers)
-    return zip(found.names, scores, boxes, polygons, found.tracks, strict=True)
 
 
 def _as_text(cell: str) -> str:

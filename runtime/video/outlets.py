@@ -8,13 +8,14 @@ from pathlib import Path
 
 from hullspot.core.detections import Detections
 from hullspot.core.errors import HullspotError
-from hullspot.core.files import check_writable, numbered, refuse_overwriting, write_whole
+from hullspot.core.files import refuse_overwriting, write_whole
 from hullspot.core.metadata import ModelInfo
 from hullspot.core.urls import is_url
 from hullspot.runtime.outputs.contract import Writer
-from hullspot.runtime.outputs.series import next_file
+from hullspot.runtime.outputs.pictures import check_folder
+from hullspot.runtime.outputs.series import distinct, next_file
 from hullspot.runtime.outputs.targets import FOLDER, STDOUT, check_targets, format_key, open_writers
-from hullspot.runtime.sources.folders import PICTURES_MARK, OnError, list_sources
+from hullspot.runtime.sources.folders import PICTURES_MARK, OnError
 from hullspot.runtime.sources.frame import Frame
 from hullspot.runtime.video.sources import Source, from_environment
 
@@ -103,7 +104,8 @@ def _add(target: str, outlets: Outlets, run: Run) -> None:
     key = format_key(target)
     if key == FOLDER:
         if not (run.endless and "%" in target):
-            _claim_folder(Path(target))
+            check_folder(Path(target))
+            write_whole(Path(target, PICTURES_MARK), b"")
         outlets.of_images.extend([target] if run.images else [])
         _add_for_each(str(Path(target, f"{NAME}.mp4")), outlets, run)
     elif key in _OF_ONE_VIDEO or (key in _TABLES and NAME in target):
@@ -121,20 +123,6 @@ def _add_for_each(target: str, outlets: Outlets, run: Run) -> None:
         raise HullspotError(
             f"{target} can hold one video, but there are {len(run.videos)}. Put {NAME} in it, for each one's name."
         )
-    taken = set()
-    for video in run.videos:
-        name = next(free.stem for free in numbered(Path(f"{video.short_name}.x")) if free.stem.casefold() not in taken)
-        taken.add(name.casefold())
-        pattern = target.replace(NAME, name.replace("%", "%%") if run.endless else name)
+    for video, path in zip(run.videos, distinct(Path(f"{one.short_name}.mp4") for one in run.videos), strict=True):
+        pattern = target.replace(NAME, path.stem.replace("%", "%%") if run.endless else path.stem)
         outlets.of_video[video.name].append(Outlet(pattern, [video.name], run))
-
-
-def _claim_folder(folder: Path) -> None:
-    mark = folder / PICTURES_MARK
-    check_writable(mark)
-    if folder.is_dir() and not mark.exists() and list_sources([str(folder)], lambda _: None, videos=True):
-        raise HullspotError(
-            f"{folder} holds images or videos that hullspot did not make, which could be overwritten. "
-            "Give a new folder."
-        )
-    write_whole(mark, b"")
