@@ -1,7 +1,8 @@
 """The part of a scene to search: inside some vector files' polygons, and outside others'."""
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -17,14 +18,14 @@ from hullspot.runtime.geo.ground import Ground
 from hullspot.runtime.tiling import Window
 
 _LINES, _POLYGON = (shapely.GeometryType.LINESTRING, shapely.GeometryType.LINEARRING), shapely.GeometryType.POLYGON
+_TEXT_SUFFIXES = (".geojson", ".json", ".geojsonl", ".geojsons", ".topojson", ".kml", ".kmz", ".gml", ".dxf")
 _STEPS = 64  # A straight edge is a curve in another CRS, so it is cut into so many pieces across a scene.
 
 
 class Areas:
     def __init__(self, within: Sequence[Path], exclude: Sequence[Path]) -> None:
-        self._within, self._exclude = (
-            [layer for path in each for layer in _layers(path)] for each in (within, exclude)
-        )
+        self._within = [layer for path in within for layer in _layers(path)]
+        self._exclude = [layer for path in exclude for layer in _layers(path)]
 
     def over(self, ground: Ground, extent: Window) -> "SearchArea":
         area = shapely.box(*extent.xyxy).buffer(0.02 * max(extent.xyxy), join_style="mitre")
@@ -48,13 +49,15 @@ class SearchArea:
 
 
 class _Layer:
-    """Polygons are read only where a scene lies, as a coastline may span the world. Lines are joined into rings."""
+    """Lines are joined into rings."""
 
     def __init__(self, path: Path, name: str, only_polygons: bool) -> None:
-        self._path, self._name = path, name
-        self._crs, shapes = self._read(max_features=100 if only_polygons else None)
-        self._rings = self._enclosed(shapes) if np.isin(shapely.get_type_id(shapes), _LINES).any() else None
-        self.has_area = self._rings is not None or (shapely.get_type_id(shapes) == _POLYGON).any()
+        self._path, self._name, self._is_text = path, name, path.suffix.lower() in _TEXT_SUFFIXES
+        # A coastline may span the world, so it is read only where a scene lies, unless that means parsing it all again.
+        by_scene = only_polygons and not self._is_text
+        self._crs, shapes = self._read(max_features=100 if by_scene else None)
+        polygons = np.concatenate([_polygons(shapes), self._enclosed(shapes)])
+        self._index, self.has_area = None if by_scene else shapely.STRtree(polygons), len(polygons) > 0
         if self.has_area and not self._crs:
             raise HullspotError(f"{path} does not say its coordinate system. Save it with one (a .prj file).")
         if self.has_area and self._is_geographic() and np.abs(shapely.get_coordinates(shapes)[:, 1]).max() > 90.001:
@@ -66,11 +69,14 @@ class _Layer:
     def in_pixels(self, ground: Ground, extent: Window) -> np.ndarray:
         pieces = []
         for box in self._boxes_round(ground, extent):
-            shapes = self._read(bbox=box)[1] if self._rings is None else self._rings
-            shapes = shapely.make_valid(shapes[shapely.get_type_id(shapes) == _POLYGON])
-            clipped = _polygons(shapely.intersection(_polygons(shapes), shapely.box(*box)))
+            clipped = _polygons(shapely.intersection(_valid(self._near(box)), shapely.box(*box)))
             pieces.append(shapely.segmentize(clipped, max(box[2] - box[0], box[3] - box[1]) / _STEPS))
         return shapely.transform(np.concatenate(pieces or [[]]), lambda points: ground.to_pixels(points, self._crs))
+
+    def _near(self, box: tuple[float, ...]) -> np.ndarray:
+        if self._index is None:
+            return _polygons(self._read(bbox=box)[1])
+        return self._index.geometries[self._index.query(shapely.box(*box))]
 
     def _boxes_round(self, ground: Ground, extent: Window) -> list[tuple[float, ...]]:
         """In the layer's CRS. Near 180° a scene lies at both ends of the map."""
@@ -93,36 +99,45 @@ class _Layer:
         return bool(CRS.from_user_input(self._crs).is_geographic)
 
     def _enclosed(self, shapes: np.ndarray) -> np.ndarray:
-        kinds = shapely.get_type_id(shapes)
-        lines = shapely.get_parts(shapely.line_merge(shapely.multilinestrings(shapes[np.isin(kinds, _LINES)])))
+        if not len(lines := shapes[np.isin(shapely.get_type_id(shapes), _LINES)]):
+            return lines
+        lines = shapely.get_parts(shapely.line_merge(shapely.multilinestrings(lines)))
         if not shapely.is_closed(lines).all():
             raise HullspotError(
                 f"{self._path} has a line that does not close, so its inside is unknown. Give polygons, as of land."
             )
-        return np.concatenate([shapes[kinds == _POLYGON], _polygons(shapely.build_area(shapely.union_all(lines)))])
+        return _polygons(shapely.build_area(shapely.union_all(lines)))
 
     def _read(self, **options: object) -> tuple[str | None, np.ndarray]:
-        try:
-            with warnings.catch_warnings(record=True) as complaints:
-                warnings.simplefilter("always")
-                facts, _, shapes, _ = pyogrio.raw.read(self._path, self._name, columns=[], force_2d=True, **options)
-            if complaints and any(shape is None for shape in shapes):  # GDAL drops a shape that it cannot read.
-                raise DataLayerError(complaints[0].message)
+        options |= {"columns": [], "force_2d": True, "return_fids": True}
+        with _errors(self._path, "damaged"), warnings.catch_warnings(record=True) as complaints:
+            warnings.simplefilter("always")
+            facts, ids, shapes, _ = pyogrio.raw.read(self._path, self._name, **options)
+            # GDAL drops a shape that it cannot read, and in a text file it does not always say so.
+            dropped = [number for number, shape in zip(ids, shapes, strict=True) if shape is None]
+            if dropped and (complaints or self._is_text):
+                raise DataLayerError(f"the feature with id {dropped[0]} has no shape that can be read")
             return facts["crs"], _parts(shapely.from_wkb(shapes))
-        except (DataSourceError, DataLayerError, shapely.errors.GEOSException) as error:
-            raise HullspotError(f"cannot read the area {self._path}: it is damaged ({error}).") from error
 
 
 def _layers(path: Path) -> list[_Layer]:
     with file_errors("read", path):
         path.stat()
-    try:
+    with _errors(path, "damaged, or not a vector file"):
         kinds = {name: kind for name, kind in pyogrio.list_layers(path) if kind and "Point" not in kind}
-    except (DataSourceError, DataLayerError) as error:
-        raise HullspotError(f"cannot read the area {path}: it is damaged, or not a vector file ({error}).") from error
     if layers := [layer for name, kind in kinds.items() if (layer := _Layer(path, name, "Polygon" in kind)).has_area]:
         return layers
     raise HullspotError(f"{path} holds no polygon, so it marks no area.")
+
+
+@contextmanager
+def _errors(path: Path, state: str) -> Iterator[None]:
+    try:
+        yield
+    except UnicodeDecodeError:
+        raise HullspotError(f"cannot read the area {path}: its names are not in UTF-8. Save it as that.") from None
+    except (DataSourceError, DataLayerError, shapely.errors.GEOSException) as error:
+        raise HullspotError(f"cannot read the area {path}: it is {state} ({error}).") from error
 
 
 def _parts(shapes: np.ndarray) -> np.ndarray:
@@ -135,5 +150,9 @@ def _polygons(shapes: np.ndarray) -> np.ndarray:
     return parts[shapely.get_type_id(parts) == _POLYGON]
 
 
+def _valid(polygons: np.ndarray) -> np.ndarray:
+    return _polygons(shapely.make_valid(polygons))
+
+
 def _union(groups: Sequence[np.ndarray]) -> shapely.Geometry:
-    return shapely.union_all(_polygons(shapely.make_valid(np.concatenate([*groups, np.empty(0, object)]))))
+    return shapely.union_all(_valid(np.concatenate([*groups, np.empty(0, object)])))
