@@ -1,7 +1,7 @@
 """A detector run over many files, in which one bad file costs only itself."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -31,10 +31,17 @@ class Summary:
         self.failures += 1
 
     def __str__(self) -> str:
-        finds = ", ".join(f"{count} {name}" for name, count in self.finds.most_common()) or "nothing"
         earlier = f" {self.earlier} done before." if self.earlier else ""
         failures = f" {self.failures} failed." if self.failures else ""
-        return f"Found {finds} in {self.images} image{'s' * (self.images != 1)}.{earlier}{failures}"
+        return f"Found {listed(self.finds)} in {many(self.images, 'image')}.{earlier}{failures}"
+
+
+def listed(counts: Counter[str]) -> str:
+    return ", ".join(f"{count} {name}" for name, count in counts.most_common()) or "nothing"
+
+
+def many(count: int, thing: str) -> str:
+    return f"{count} {thing}{'s' * (count != 1)}"
 
 
 class NothingReadError(HullspotError):
@@ -65,11 +72,11 @@ def detect_stills(detector: Detector, images: Sequence[str], writers: Sequence[W
         summary.add(found)
 
 
-def check_grounds(detector: Detector, images: Sequence[str], targets: Sequence[str]) -> None:
+def check_grounds(detector: Detector, images: Iterable[str], targets: Sequence[str]) -> None:
     """Stop before the run if a map or an area is asked for, and an image has no place on Earth."""
     if not (needs_ground(targets) or detector.area_files):
         return
-    for image in images:
+    for image in with_progress(images, "checking"):
         try:
             _, ground = survey_image(image)
         except HullspotError:  # The run names it, and goes on.

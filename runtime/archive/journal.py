@@ -14,15 +14,15 @@ from typing import Any
 
 from hullspot.core.appending import GrowingFile, growing_file
 from hullspot.core.errors import HullspotError, file_errors
-from hullspot.runtime.archive.identity import scene_keys
+from hullspot.runtime.archive.identity import band_keys, scene_key
 from hullspot.runtime.outputs.targets import FOLDER, format_key
 
 _MOST_DEATHS = 2
 
 
 @contextmanager
-def open_journal(targets: Sequence[str], model: str, options: Mapping[str, object]) -> Iterator["Journal"]:
-    """It lies beside the first output in order of name. `model` is a digest."""
+def open_journal(targets: Sequence[str], run_key: Mapping[str, object]) -> Iterator["Journal"]:
+    """It lies beside the first output in order of name."""
     files = sorted({Path(target).resolve() for target in targets if format_key(target).startswith(".")})
     folders = sorted({Path(target).resolve() for target in targets if format_key(target) == FOLDER})
     if not files + folders:
@@ -35,12 +35,15 @@ def open_journal(targets: Sequence[str], model: str, options: Mapping[str, objec
             "Move it, or choose another output."
         )
     with growing_file(path, start='{"model": ') as file:
-        journal = Journal(path, file, files, {"model": model, "options": options, "outputs": outputs})
+        journal = Journal(path, file, files, {**run_key, "outputs": outputs})
         try:
             yield journal
         except (KeyboardInterrupt, SystemExit, HullspotError):
             journal.release_all()
             raise
+        finally:
+            if not _size(path):  # The run was refused, and should not bind the next to its options.
+                path.unlink(missing_ok=True)
 
 
 class Journal:
@@ -49,14 +52,18 @@ class Journal:
         self._done: set[str] = set()
         self._unfinished: Counter[str] = Counter()  # how often each scene was begun by a process that died
         self._running: dict[str, str] = {}
-        self._replay(json.loads(json.dumps(run)))
+        self._run = json.loads(json.dumps(run))  # as it will be read back
+        if _size(path):
+            self._replay()
 
     def record_outputs(self) -> None:
         """Call it once they are open."""
+        if not _size(self._path):
+            self._add(**self._run)
         self._add(marks=self._marks())
 
     def is_done(self, source: str) -> bool:
-        return not self._done.isdisjoint(scene_keys(source, self._path.parent))
+        return self._key(source) in self._done or not self._done.isdisjoint(band_keys(source, self._path.parent))
 
     def is_suspect(self, source: str) -> bool:
         return self._unfinished[self._key(source)] > 0
@@ -89,27 +96,33 @@ class Journal:
         self._add(done=key, marks=self._marks())
         self._done.add(self._running.pop(source))
 
-    def _replay(self, run: dict[str, Any]) -> None:
+    def _replay(self) -> None:
         entries = self._entries()
-        if (first := next(entries, None)) is None:
-            self._add(**run)
-            return
+        self._check_same_run(next(entries))
+        marks: list[int] = []
+        torn = False
+        for entry in entries:
+            if "begun" in entry:
+                self._unfinished[entry["begun"]] += 1
+            if "released" in entry:
+                self._unfinished[entry["released"]] -= 1
+            if "done" in entry:
+                self._done.add(entry["done"])
+            if "writing" in entry:
+                torn = True
+            if "marks" in entry:
+                marks, torn = entry["marks"], False
+        for output, mark in zip(self._outputs, marks, strict=False):
+            self._restore(output, mark, torn)
+
+    def _check_same_run(self, first: dict[str, Any]) -> None:
         for field, what in (("model", "another model"), ("options", "other options"), ("outputs", "other outputs")):
-            if first.get(field) != run[field]:
+            if first.get(field) != self._run[field]:
                 was = "" if field == "model" else f" ({json.dumps(first.get(field))})"
                 raise HullspotError(
                     f"the run recorded in {self._path} had {what}{was}, so this one cannot go on from it. "
                     "Use the same, or choose new outputs."
                 )
-        marks: list[int] = []
-        torn = False
-        for entry in entries:
-            self._unfinished.update([entry["begun"]] if "begun" in entry else [])
-            self._unfinished.subtract([entry["released"]] if "released" in entry else [])
-            self._done.update([entry["done"]] if "done" in entry else [])
-            marks, torn = entry.get("marks", marks), "writing" in entry or (torn and "marks" not in entry)
-        for output, mark in zip(self._outputs, marks, strict=False):
-            self._restore(output, mark, torn)
 
     def _restore(self, output: Path, mark: int, torn: bool) -> None:
         now = _mark(output)
@@ -130,7 +143,7 @@ class Journal:
                     raise HullspotError(f"line {number} of {self._path} is damaged. Choose new outputs.") from error
 
     def _key(self, source: str) -> str:
-        return scene_keys(source, self._path.parent)[0]
+        return scene_key(source, self._path.parent)
 
     def _marks(self) -> list[int]:
         return [_mark(output) for output in self._outputs]

@@ -12,7 +12,7 @@ from hullspot.core.detections import Detections
 from hullspot.core.errors import HullspotError, require_extra
 from hullspot.core.progress import note, with_progress
 from hullspot.core.urls import without_secrets
-from hullspot.runtime.archive.identity import area_key, file_digest
+from hullspot.runtime.archive.identity import run_key
 from hullspot.runtime.archive.journal import Journal, open_journal
 from hullspot.runtime.archive.watching import Watcher
 from hullspot.runtime.batches import NothingReadError, Summary, check_grounds
@@ -42,22 +42,19 @@ def run_archive(
     if cluster:
         require_extra("cluster", "--cluster")
     check_targets(targets, [detector.model, *map(Path, sources)], append)
-    check_grounds(detector, sources, targets)
     with ExitStack() as stack:
-        run = _Run(detector, summary, needs_ground(targets), watcher)
+        journal = stack.enter_context(open_journal(targets, run_key(detector))) if append else None
+        check_grounds(detector, (one for one in sources if not (journal and journal.is_done(one))), targets)
+        run = _Run(detector, summary, needs_ground(targets), watcher, journal)
         if cluster:
             from hullspot.runtime.archive.cluster import open_cluster
 
             run.cluster = stack.enter_context(open_cluster(cluster, detector))
-        if append:
-            options = {name: value for name, value in detector.options.items() if name not in ("backend", "threads")}
-            options |= {name: [area_key(area) for area in options[name]] for name in ("within", "exclude")}
-            run.journal = stack.enter_context(open_journal(targets, file_digest(detector.model), options))
         run.writers = stack.enter_context(
             open_writers(targets, sources, detector.model, detector.info, summary.fail, append=append)
         )
-        if run.journal:
-            run.journal.record_outputs()
+        if journal:
+            journal.record_outputs()
         run.detect(sources)
         if watcher:
             note(f"Watching {watch}.")
@@ -73,8 +70,8 @@ class _Run:
     summary: Summary
     needs_ground: bool
     watcher: Watcher | None
+    journal: Journal | None
     writers: Sequence[Writer] = ()
-    journal: Journal | None = None
     cluster: "Cluster | None" = None
 
     def detect(self, sources: Sequence[str]) -> None:

@@ -9,11 +9,12 @@ from pathlib import Path
 
 from hullspot.core.errors import HullspotError
 from hullspot.core.progress import note
-from hullspot.runtime.scenes.products import files_of, join_band_files
+from hullspot.runtime.scenes.products import files_of, group_band_files, join_band_files
 from hullspot.runtime.sources.folders import walk_images
 
 SETTLE_S, POLL_S = 2.0, 0.5
 Stamp = frozenset[tuple[int, int, int, int]]  # each file's device, inode, size and time of change
+Files = tuple[tuple[str, Stamp], ...]
 
 
 class Watcher:
@@ -23,9 +24,7 @@ class Watcher:
         if not folder.is_dir():
             raise HullspotError(f"cannot watch {folder}: it is not a folder.")
         self._folder = folder
-        self._files: list[str] = []
-        self._scenes: list[str] = []  # Joining bands opens files, so it is done only while some arrive.
-        self._waiting = False
+        self._joined: dict[Files, list[str]] = {}
         self._since: dict[tuple[str, Stamp], float] = {}
         self._offered: dict[str, Stamp] = {}
         self._complaints: set[str] = set()
@@ -40,13 +39,10 @@ class Watcher:
             time.sleep(max(POLL_S, 10 * spent))  # A large folder is listed less often.
 
     def poll(self) -> list[str]:
-        if (files := [str(path) for path in walk_images(self._folder, self._complain)]) != self._files or self._waiting:
-            self._files, self._scenes = files, join_band_files(files)
-        stamps, now = {source: _stamp(Path(source)) for source in self._scenes}, time.monotonic()
+        stamps, now = self._scenes(), time.monotonic()
         self._since = {scene: self._since.get(scene, now) for scene in stamps.items()}
         self._offered = {source: stamp for source, stamp in self._offered.items() if stamps.get(source) == stamp}
         waiting = [(source, stamp) for source, stamp in stamps.items() if stamp and source not in self._offered]
-        self._waiting = bool(waiting)
         settled = [source for source, stamp in waiting if now - self._since[source, stamp] >= SETTLE_S]
         busy = _open_for_writing() if settled else set()
         ready = [source for source in settled if busy.isdisjoint(file[:2] for file in stamps[source])]
@@ -57,6 +53,17 @@ class Watcher:
         """Whether it was written to after it was offered."""
         return source in self._offered and self._offered[source] != _stamp(Path(source))
 
+    def _scenes(self) -> dict[str, Stamp]:
+        """Joining band files opens them, so it is done again only for those that have changed."""
+        stamps = {str(path): _stamp(path) for path in walk_images(self._folder, self._complain)}
+        groups = [tuple((file, stamps[file]) for file in files) for files in group_band_files(stamps).values()]
+        self._joined = {files: self._joined.get(files) or join_band_files(list(dict(files))) for files in groups}
+        return {
+            scene: stamps[scene] if scene in stamps else frozenset().union(*dict(files).values())
+            for files, scenes in self._joined.items()
+            for scene in scenes
+        }
+
     def _complain(self, error: HullspotError) -> None:
         if str(error) not in self._complaints:
             self._complaints.add(str(error))
@@ -64,7 +71,7 @@ class Watcher:
 
 
 def _stamp(path: Path) -> Stamp:
-    """Empty while a file is, or if one has gone."""
+    """It leaves out files that are still empty, and is empty if one has gone."""
     try:
         files = [file.stat() for file in files_of(path)]
     except OSError:

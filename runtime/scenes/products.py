@@ -9,7 +9,7 @@ import os
 import re
 import zipfile
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from importlib.util import find_spec
 from pathlib import Path
@@ -87,14 +87,22 @@ def band_set_bands(pattern: Path) -> list[Band]:
 
 def join_band_files(sources: Sequence[str]) -> list[str]:
     """The sources, with one pattern in place of the files that are the bands of one scene."""
-    groups = defaultdict(list)
-    for source in sources:
-        if not is_url(source) and (pattern := _pattern_of(Path(source))):
-            groups[pattern].append(source)
     joined = {
-        file: str(pattern) for pattern, files in groups.items() if files[1:] and _one_scene(*files) for file in files
+        file: pattern
+        for pattern, files in group_band_files(sources).items()
+        if files[1:] and _one_scene(*files)
+        for file in files
     }
     return list(dict.fromkeys(joined.get(source, source) for source in sources))
+
+
+def group_band_files(sources: Iterable[str]) -> dict[str, list[str]]:
+    """Those whose names differ only in the band, under their pattern, and every other alone. It opens none."""
+    groups = defaultdict(list)
+    for source in sources:
+        pattern = None if is_url(source) else _pattern_of(Path(source))
+        groups[str(pattern or source)].append(source)
+    return groups
 
 
 def files_of(path: Path) -> list[Path]:

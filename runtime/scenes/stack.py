@@ -16,6 +16,8 @@ from hullspot.runtime.tiling import TILE_PX, Window
 
 
 class Stack:
+    """Threads may share it."""
+
     def __init__(self, source: str, bands: Sequence[Band], files: dict[str, DatasetReader], alpha: Band | None) -> None:
         self._source, self._bands, self._files, self._alpha = source, bands, files, alpha
         self.finest = max(files.values(), key=lambda dataset: dataset.width)

@@ -38,10 +38,11 @@ def stream_anything(source: Any, new_finder: Callable[[], Finder], stills: Still
 
 def split_videos(names: Iterable[str]) -> tuple[list[str], list[str]]:
     """The images and scenes, and the videos."""
-    both: tuple[list[str], list[str]] = ([], [])
+    images: list[str] = []
+    videos: list[str] = []
     for name in names:
-        both[is_video(name, IMAGE_SUFFIXES)].append(name)
-    return both
+        (videos if is_video(name, IMAGE_SUFFIXES) else images).append(name)
+    return images, videos
 
 
 def _arrays(arrays: Iterable[np.ndarray], finder: Finder) -> Results:

@@ -18,7 +18,7 @@ def detect_videos(
     detector: Detector,
     model: Path,
     sources: Sequence[str],
-    targets: Sequence[str] | None,
+    targets: Sequence[str],
     summary: Summary,
     *,
     track: bool = True,
@@ -28,7 +28,7 @@ def detect_videos(
     images, videos = split_videos(sources)
     run = Run(model, detector.info, images, describe(videos, live), summary.fail)
     try:
-        with open_outlets(targets or [], run) as outlets:
+        with open_outlets(targets, run) as outlets:
             if images:
                 _run_images(detector, run, outlets, summary)
             _run_videos(detector, run, outlets, track)

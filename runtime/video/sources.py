@@ -13,6 +13,7 @@ from hullspot.core.urls import is_url, without_secrets
 
 STDIN, _STDIN_NAME = "-", "stdin"
 _ENVIRONMENT = "env:"
+_CAMERAS = ("/dev/video", "/dev/v4l/")
 _RECORDINGS = (".mp4", ".m4v", ".mov", ".mkv", ".avi", ".webm", ".wmv", ".asf", ".mxf", ".3gp", ".ogv", ".gif")
 _STREAMS = (".ts", ".mts", ".m2ts", ".mpg", ".mpeg", ".flv", ".y4m", ".h264", ".264", ".h265", ".265", ".hevc")
 VIDEO_SUFFIXES = (*_RECORDINGS, *_STREAMS, ".mjpeg", ".mjpg", ".vob", ".dav")
@@ -55,7 +56,7 @@ def is_video(source: str, raster_suffixes: Iterable[str] = ()) -> bool:
         if _scheme(source) in ("http", "https"):
             return _suffix(source) not in (*raster_suffixes, ".zip", ".safe")
         return _scheme(source) in _LIVE_SCHEMES
-    if source == STDIN or source.startswith((_ENVIRONMENT, "/dev/video", "/dev/v4l/")):
+    if source == STDIN or source.startswith((_ENVIRONMENT, *_CAMERAS)):
         return True
     mode = _mode(source)
     return stat.S_ISFIFO(mode) or (Path(source).suffix.lower() in VIDEO_SUFFIXES and not stat.S_ISDIR(mode))
@@ -95,7 +96,7 @@ def _kind(address: str) -> Kind:
         return Kind.NETWORK
     if address == STDIN or stat.S_ISFIFO(_mode(address)):
         return Kind.PIPE
-    return Kind.CAMERA if address.startswith(("/dev/video", "/dev/v4l/")) else Kind.FILE
+    return Kind.CAMERA if address.startswith(_CAMERAS) else Kind.FILE
 
 
 def _scheme(url: str) -> str:

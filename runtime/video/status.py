@@ -4,6 +4,7 @@ import time
 from collections import deque
 from datetime import timedelta
 
+from hullspot.runtime.batches import listed, many
 from hullspot.runtime.video.feeds import Feed
 from hullspot.runtime.video.frames import VideoFrame
 
@@ -27,7 +28,7 @@ class Status:
         self.frames += 1
 
     def line(self) -> str:
-        feed, recent = self._feed, list(self._recent.copy())
+        feed, recent = self._feed, self._recent.copy()
         if feed.down or len(recent) < 2:
             parts = ["reconnecting" if feed.down and feed.decoded else "waiting for video"]
         else:
@@ -42,20 +43,16 @@ class Status:
         return f"{feed.source.name}: {', '.join([*parts, *self._losses()])}"
 
     def summary(self, tracked: bool) -> str:
-        finds = ", ".join(f"{count} {name}" for name, count in self._feed.finder.counts().most_common()) or "nothing"
+        finds = listed(self._feed.finder.counts())
         parts = [f"{self.frames / max(self._recent[-1][0] - self._first_at, 1e-6):.1f} FPS"]
         if self._feed.source.live:
             parts.append(f"lag {1000 * self._lags_s / self.frames:.0f} ms")
         return (
-            f"{'Tracked' if tracked else 'Found'} {finds} in {_many(self.frames, 'frame')} of {self._feed.source.name} "
+            f"{'Tracked' if tracked else 'Found'} {finds} in {many(self.frames, 'frame')} of {self._feed.source.name} "
             f"({', '.join([*parts, *self._losses()])})."
         )
 
     def _losses(self) -> list[str]:
         feed = self._feed
-        live = [f"{feed.dropped} dropped", _many(feed.reconnections, "reconnection")] if feed.source.live else []
+        live = [f"{feed.dropped} dropped", many(feed.reconnections, "reconnection")] if feed.source.live else []
         return live + [f"{feed.damaged} damaged"] * (feed.damaged > 0)
-
-
-def _many(count: int, thing: str) -> str:
-    return f"{count} {thing}{'s' * (count != 1)}"
