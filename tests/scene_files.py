@@ -2,23 +2,15 @@
 
 import json
 import warnings
-from contextlib import contextmanager
 from functools import cache
-from types import SimpleNamespace
-from unittest import mock
 
 import numpy as np
-import pytest
+import pyogrio
 import rasterio
 from rasterio.enums import ColorInterp
 from rasterio.transform import Affine
-from typer.testing import CliRunner
 
-import hullspot
-from hullspot.cli import app
-from hullspot.core.geometry import iou_matrix
 from hullspot.demo.harbour import Harbour
-from hullspot.runtime.backends.choice import BACKENDS
 
 
 def grid(west, north, across, down):
@@ -27,7 +19,8 @@ def grid(west, north, across, down):
 
 UTM = "EPSG:32648"
 METRE_GRID = grid(500_000, 100_000, 1, 1)
-MIN_SCORE = 0.4  # A ship near the taught threshold would come and go with rounding.
+BLANK = np.zeros((8, 8), np.uint8)
+LOSSLESS_JP2 = {"driver": "JP2OpenJPEG", "reversible": "YES", "quality": 100}
 harbour = cache(Harbour)
 
 
@@ -54,6 +47,10 @@ def deep(pixels, gain=8, offset=200):
     return pixels.astype(np.uint16) * gain + offset
 
 
+def with_nir(rgb):
+    return np.dstack([rgb[..., ::-1], rgb[..., 0] // 2 + 3])
+
+
 def write_area(path, *rings, kind="Polygon", crs=None):
     geometries = ({"type": kind, "coordinates": [ring] if kind == "Polygon" else ring} for ring in rings)
     document = {
@@ -65,36 +62,10 @@ def write_area(path, *rings, kind="Polygon", crs=None):
     return path
 
 
+def write_layer(path, shape, crs, **options):
+    pyogrio.raw.write(path, np.array([shape.wkb], object), [], [], geometry_type=shape.geom_type, crs=crs, **options)
+    return path
+
+
 def ring(west, south, east, north):
     return [[west, south], [east, south], [east, north], [west, north], [west, south]]
-
-
-def detect(*arguments):
-    """The command, in this process, which is quicker. The result is like that of `tests.support.cli`."""
-    result = CliRunner().invoke(app, ["detect", *map(str, arguments)])
-    if isinstance(result.exception, hullspot.HullspotError):
-        return SimpleNamespace(returncode=1, stdout=result.stdout, stderr=f"{result.stderr}error: {result.exception}")
-    if not isinstance(result.exception, SystemExit | None):
-        raise result.exception
-    return SimpleNamespace(returncode=result.exit_code, stdout=result.stdout, stderr=result.stderr)
-
-
-def recall(ships, found):
-    return (iou_matrix(ships, found.corners).max(1, initial=0) > 0.5).mean()
-
-
-def assert_finds(ships, found):
-    """The ships are among the best finds."""
-    assert recall(ships, found[: len(ships) + 2]) > 0.7
-
-
-@contextmanager
-def counting_runs(detector):
-    backend = BACKENDS[detector.backend][1]
-    with mock.patch.object(backend, "run", autospec=True, side_effect=backend.run) as run:
-        yield run
-
-
-@pytest.fixture(scope="module")
-def detector(model):
-    return hullspot.Detector(model, threads=1, min_score=MIN_SCORE)

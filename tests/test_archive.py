@@ -7,18 +7,21 @@ import signal
 import subprocess
 import sys
 import time
+from unittest import mock
 
 import numpy as np
 import psutil
 import pyogrio
 import pytest
+import rasterio
 from distributed import Client
 
 import hullspot
 from hullspot.core.appending import growing_file
 from hullspot.runtime.archive import cluster, watching
-from hullspot.runtime.archive.identity import scene_keys
-from tests.scene_files import deep, detect, harbour, ring, write_area, write_scene
+from hullspot.runtime.archive.identity import scene_key
+from tests.detecting import detect, wait_for
+from tests.scene_files import BLANK, deep, harbour, ring, write_area, write_scene
 from tests.support import assert_refused, json_lines
 from tests.test_detect import with_metadata
 
@@ -56,13 +59,6 @@ def cut_off(model, where, number=signal.SIGKILL):
 
 def sources(path):
     return [line["source"] for line in json_lines(path.read_text())]
-
-
-def wait_for(condition):
-    deadline = time.monotonic() + 120
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.02)
 
 
 def test_a_torn_last_line_is_dropped_and_a_strangers_file_is_left_alone(tmp_path):
@@ -117,9 +113,22 @@ def test_what_would_mix_or_repeat_finds_is_refused(model, scenes, tmp_path):
     assert_refused(detect(model, "in", "--resume", "-o", "plain.csv"), "not begun")
 
 
+def test_a_resumed_run_opens_only_new_scenes_and_a_refused_one_leaves_no_record(model, scenes, tmp_path):
+    again = (model, "in", "--resume", "-o", "f.geojsonl")
+    unplaced = write_scene(scenes / "d.tif", BLANK, crs=None)
+    assert_refused(detect(*again, "--min-score", 0.9), "d.tif has no georeferencing")
+    assert list(tmp_path.iterdir()) == [scenes]
+    unplaced.unlink()
+    assert detect(*again).returncode == 0
+    write_scene(scenes / "d.tif", BLANK)
+    with mock.patch("rasterio.open", wraps=rasterio.open) as opened:
+        assert "1 image. 3 done before" in detect(*again).stderr
+    assert {call.args[0] for call in opened.call_args_list} == {str(scenes / "d.tif")}
+
+
 def test_a_url_is_known_by_what_its_query_chooses_and_not_by_its_signature(tmp_path):
     first, signed_again, other = (
-        scene_keys(f"https://host/get.tif?{query}", tmp_path)
+        scene_key(f"https://host/get.tif?{query}", tmp_path)
         for query in (
             "id=7781&X-Amz-Signature=a&se=1",
             "id=7781&X-Amz-Signature=b&se=2",
@@ -162,6 +171,16 @@ def test_a_scene_is_offered_once_and_only_when_it_is_left_alone(tmp_path, monkey
     path.write_bytes(b"another")
     assert watcher.has_changed(str(path))
     assert after_a_pause() == ([], [str(path)])
+
+
+def test_a_watch_opens_only_the_band_files_that_are_arriving(tmp_path, monkeypatch):
+    monkeypatch.setattr(watching, "SETTLE_S", 0)
+    watcher, bands = watching.Watcher(tmp_path), ("red", "green", "blue")
+    for scene in ("old", "new"):
+        files = [str(write_scene(tmp_path / f"{scene}_{band}.tif", BLANK)) for band in bands]
+        with mock.patch("rasterio.open", wraps=rasterio.open) as opened:
+            assert (watcher.poll(), watcher.poll()) == ([str(tmp_path / f"{scene}_*.tif")], [])
+        assert sorted(call.args[0] for call in opened.call_args_list) == sorted(files)
 
 
 def test_a_watch_takes_each_whole_scene_once_across_a_restart(model, scenes, tmp_path):

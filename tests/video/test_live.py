@@ -18,13 +18,9 @@ from benches.clips import LIKE_A_CAMERA, write_clip
 from benches.serving import MEDIAMTX, NO_MEDIAMTX, PASSWORD, Server, camera, free_port
 from hullspot.runtime.video import decoding, feeds
 from hullspot.runtime.video.retrying import BackOff
-from tests.footage import PATIENCE_S, VIEW, detect, flight, lines_in, pictures_in, running, wait_for
+from tests.detecting import PATIENCE_S, detect, lines_in, running, wait_for
+from tests.footage import VIEW, flight, pictures_in
 from tests.support import json_lines
-
-
-@pytest.fixture(scope="module")
-def detector(model):
-    return hullspot.Detector(model)
 
 
 @pytest.fixture(scope="module")
@@ -99,7 +95,7 @@ def test_a_stream_that_never_answers_or_refuses_the_password_is_an_error(model, 
     monkeypatch.setattr(feeds, "FIRST_FRAME_S", 0.2)
     for url, cause in [(server.url("mast", "wrong-9Xk"), "401"), (server.url("nothing"), "404")]:
         result = detect(model, url)
-        assert (result.exit_code, result.stdout) == (1, "")
+        assert (result.returncode, result.stdout) == (1, "")
         assert re.search(f"error: cannot read rtsp://127.0.0.1.*{cause}", result.stderr)
         assert "wrong-9Xk" not in result.stderr
         assert PASSWORD not in result.stderr
@@ -176,7 +172,7 @@ def test_a_time_pattern_rotates_the_files_and_the_published_stream_can_be_read(m
 
 def test_a_server_that_refuses_the_publisher_costs_no_other_output(model, server, clip):
     result = detect(model, clip, "-o", "-", "-o", server.url("annotated", "wrong-9Xk"))
-    assert (result.exit_code, len(json_lines(result.stdout))) == (1, 20)
+    assert (result.returncode, len(json_lines(result.stdout))) == (1, 20)
     assert "nothing was published" in result.stderr
     assert "wrong-9Xk" not in result.stderr
 
@@ -184,5 +180,5 @@ def test_a_server_that_refuses_the_publisher_costs_no_other_output(model, server
 def test_a_silent_server_does_not_hold_up_the_run(model, clip):
     with socket.create_server(("127.0.0.1", 0)) as silent:
         result = detect(model, clip, "-o", "-", "-o", f"rtsp://127.0.0.1:{silent.getsockname()[1]}/annotated")
-    assert (result.exit_code, len(json_lines(result.stdout))) == (1, 20)
+    assert (result.returncode, len(json_lines(result.stdout))) == (1, 20)
     assert "nothing was published" in result.stderr
