@@ -4,7 +4,8 @@ from collections.abc import Iterator
 
 from hullspot.core.detections import Detections
 
-Box, Polygon = list[float], list[list[float]]
+Box = list[float]
+Polygon = list[list[float]]
 
 
 def rounded_scores(found: Detections) -> list[float]:
