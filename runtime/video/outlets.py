@@ -4,6 +4,7 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 from hullspot.core.detections import Detections
@@ -32,7 +33,7 @@ class Run:
     videos: list[Source]
     on_error: OnError
 
-    @property
+    @cached_property
     def endless(self) -> bool:
         return any(video.endless for video in self.videos)
 
