@@ -10,7 +10,8 @@ import pytest
 import hullspot
 from hullspot.demo.harbour import Harbour
 from hullspot.runtime.backends.choice import backend_status
-from hullspot.runtime.backends.fixed_shape import FixedShapeBackend, InputShape, run_tiles
+from hullspot.runtime.backends.feeding import run_tiles
+from hullspot.runtime.backends.fixed_shape import FixedShapeBackend, InputShape
 from hullspot.runtime.backends.onnxruntime_cpu import open_session
 from hullspot.runtime.backends.tensorrt.candidates import as_maps, leaves_some_out
 from hullspot.runtime.backends.tensorrt.turns import Turns

@@ -11,11 +11,11 @@ from pycocotools.coco import COCO
 import hullspot
 from hullspot.core.geometry import corners_of_xyxy
 from hullspot.core.metadata import ClassInfo, ModelInfo
-from hullspot.labels.evaluation import evaluate
 from hullspot.labels.labels import Label, LabelledImage, Labels
 from hullspot.labels.reading import read_labels
-from hullspot.labels.report import report_page
-from hullspot.labels.review import Review
+from hullspot.labels.scoring.evaluation import evaluate
+from hullspot.labels.scoring.report import report_page
+from hullspot.labels.scoring.review import Review
 from hullspot.runtime.outputs.targets import open_writers
 from hullspot.runtime.sources.frame import ArrayRaster, Frame
 from tests.support import cli, detections, rectangle

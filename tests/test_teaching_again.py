@@ -11,8 +11,8 @@ import hullspot
 from hullspot.core.geometry import bounds, fill, upright_iou
 from hullspot.demo.harbour import Harbour
 from hullspot.labels.labels import Label, LabelledImage, Labels
-from hullspot.labels.memory import recall, remember
-from hullspot.labels.shots import check_shots
+from hullspot.labels.shots.check import check_shots
+from hullspot.labels.shots.memory import recall, remember
 from hullspot.runtime.backends.choice import open_backend
 from hullspot.runtime.sources.frame import read_all
 from hullspot.train.checkpoint import Checkpoint
