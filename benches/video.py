@@ -70,7 +70,7 @@ def whole_run(detector: hullspot.Detector, clip: Path, *suffixes: str) -> Callab
     def run() -> None:
         with contextlib.redirect_stderr(io.StringIO()):
             outputs = [str(clip.with_name(f"found{suffix}")) for suffix in suffixes]
-            if detect_videos(detector, detector.model, [str(clip)], outputs, Summary()):
+            if detect_videos(detector, [str(clip)], outputs, Summary()):
                 raise SystemExit("the run failed")
 
     return run

@@ -21,17 +21,13 @@ class HullspotError(Exception):
         super().__init__(without_secrets(message))
 
 
-def require_extra(extra: str, subject: str = "this") -> None:
+def require_extra(extra: str, subject: str) -> None:
     """Stop, with the install command, unless an extra's packages are installed."""
     if missing := [name for name in _EXTRAS[extra] if not find_spec(name)]:
         raise HullspotError(
             f"{subject} needs the '{extra}' extra ({', '.join(missing)} not found).\n"
             f"Install it from hullspot's source folder: pip install '.[{extra}]'"
         )
-
-
-def require_train_extra() -> None:
-    require_extra("train")
 
 
 @contextmanager

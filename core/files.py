@@ -8,6 +8,8 @@ from pathlib import Path
 
 from hullspot.core.errors import HullspotError, file_errors
 
+PathName = str | os.PathLike[str]
+
 
 @contextmanager
 def whole_file(path: Path) -> Iterator[Path]:
@@ -54,7 +56,7 @@ def check_writable(path: Path) -> None:
         raise HullspotError(f"cannot write {path}: it is a folder, or its place is not a writable folder.")
 
 
-def as_paths(names: str | os.PathLike[str] | Iterable[str | os.PathLike[str]]) -> list[Path]:
+def as_paths(names: PathName | Iterable[PathName]) -> list[Path]:
     """From one name or several."""
     return [Path(names)] if isinstance(names, str | os.PathLike) else [Path(name) for name in names]
 

@@ -76,7 +76,7 @@ def detect(
             )
         from hullspot.runtime.video.run import detect_videos
 
-        raise Exit(detect_videos(detector, model, listed, targets, summary, track=track, live=live))
+        raise Exit(detect_videos(detector, listed, targets, summary, track=track, live=live))
     check_targets(targets, detector.area_files, append=bool(watch or resume))
     try:
         if archive:

@@ -10,7 +10,7 @@ import numpy as np
 
 from hullspot.core.detections import Detections
 from hullspot.core.errors import HullspotError, require_extra
-from hullspot.core.files import as_paths
+from hullspot.core.files import PathName, as_paths
 from hullspot.runtime.backends.opening import open_model
 from hullspot.runtime.pipeline import DetectSettings, Pipeline, UnsuitedError
 from hullspot.runtime.sources.folders import OnError
@@ -24,7 +24,6 @@ if TYPE_CHECKING:
     from hullspot.runtime.video.anything import Results
     from hullspot.runtime.video.finding import Finder
 
-PathName = str | os.PathLike[str]
 _MAX_THREADS = 1024
 
 

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from hullspot.core.files import PathName
 from hullspot.core.metadata import ModelInfo
 from hullspot.core.sampling import spread_out
 from hullspot.runtime.backends.fixed_shape import pack
@@ -17,7 +18,7 @@ from hullspot.runtime.tiling import plan_windows
 _TILES, _SIDE_PX = 24, 512
 
 
-def sample_tiles(sources: Sequence[str | os.PathLike[str]], info: ModelInfo) -> np.ndarray:
+def sample_tiles(sources: Sequence[PathName], info: ModelInfo) -> np.ndarray:
     """[N, side, side, 3], spread evenly over the images and within each."""
     images, tiles = spread_out(list_sources(os.fspath(source) for source in sources), _TILES), []
     for image in images:

@@ -46,7 +46,7 @@ def run_demo(folder: Path) -> str:
     score = evaluate(taught.model, folder / "unseen.json")
     milliseconds = 1000 * statistics.median(_seconds(detector, harbour.pixels) for harbour in unseen * 4)
     clip, tracked = _write_flight(folder / "flight.mp4", unseen[0]), folder / "tracked.mp4"
-    detect_videos(detector, taught.model, [str(clip)], [str(tracked)], Summary())
+    detect_videos(detector, [str(clip)], [str(tracked)], Summary())
     return (
         f"{taught}\n\nIn harbours that it was not shown: {summary}\n{score}\n\n"
         f"{milliseconds:.1f} ms for each {SIDE_PX} x {SIDE_PX} scene, on {detector.backend}.\n"

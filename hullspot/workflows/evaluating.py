@@ -1,10 +1,9 @@
 """The `eval` workflow: a model file and a label file in, scores out."""
 
-from os import PathLike
 from pathlib import Path
 
 from hullspot.core.errors import HullspotError
-from hullspot.core.files import check_writable, refuse_overwriting, write_whole
+from hullspot.core.files import PathName, check_writable, refuse_overwriting, write_whole
 from hullspot.labels.imaging import read_as
 from hullspot.labels.reading import read_labels
 from hullspot.labels.scoring import evaluation
@@ -16,11 +15,11 @@ from hullspot.runtime.sources.reading import BandNames
 
 
 def evaluate(
-    model: str | PathLike[str],
-    labels: str | PathLike[str],
-    images: str | PathLike[str] | None = None,
+    model: PathName,
+    labels: PathName,
+    images: PathName | None = None,
     *,
-    report: str | PathLike[str] | None = None,
+    report: PathName | None = None,
     class_field: str | None = None,
     bands: BandNames = None,
     gsd: float | None = None,

@@ -10,7 +10,7 @@ from pathlib import Path
 import onnx
 
 from hullspot.core.errors import HullspotError
-from hullspot.core.files import check_writable, refuse_overwriting, write_together
+from hullspot.core.files import PathName, check_writable, refuse_overwriting, write_together, write_whole
 from hullspot.core.metadata import ModelInfo
 from hullspot.core.progress import note
 from hullspot.export.half.plan import HalfPlan
@@ -30,8 +30,6 @@ from hullspot.runtime.backends.tensorrt.engine_file import (
 )
 from hullspot.runtime.model_file import ModelFile, has_plugins, input_dims, model_bytes, read_model
 from hullspot.runtime.tiling import TILE_PX, padded
-
-PathName = str | PathLike[str]
 
 
 @dataclass(frozen=True)
@@ -60,7 +58,7 @@ def export_model(
     `teach` checked FP16 on the shots. `images` checks it on other pixels as well.
     `plugins` uses our CUDA kernels, where the preset has work for them.
     """
-    source, target, shape = Path(model), Path(output), InputShape(batch, *map(padded, _tile_size(tile)))
+    source, target, shape = Path(model), Path(output), InputShape(batch, *map(padded, _tile_size(tile))).checked()
     if precision not in ("fp16", "fp32"):
         raise HullspotError(f"the precision must be fp16 or fp32, not '{precision}'.")
     if images and precision == "fp32":
@@ -75,7 +73,7 @@ def export_model(
     if plugins and not has_plugins(graph):
         note(f"note: this '{info.arch}' model has no work for the plugins, so it is exported without them.")
     if not toolchain:
-        write_together({target: model_bytes(graph, info.as_metadata(), taught.verifier)})
+        write_whole(target, model_bytes(graph, info.as_metadata(), taught.verifier))
         return Exported((target,), half, None)
     engines = _build_engines(graph, taught.verifier, precision, toolchain, target)
     built_by = (toolchain.library, toolchain.version, toolchain.gpu)

@@ -2,11 +2,10 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from os import PathLike
 from pathlib import Path
 
-from hullspot.core.errors import HullspotError, require_train_extra
-from hullspot.core.files import as_paths, check_writable, refuse_overwriting, write_together
+from hullspot.core.errors import HullspotError, require_extra
+from hullspot.core.files import PathName, as_paths, check_writable, refuse_overwriting, write_together
 from hullspot.core.metadata import ModelInfo
 from hullspot.labels.imaging import for_teaching
 from hullspot.labels.reading import read_labels
@@ -16,8 +15,6 @@ from hullspot.labels.shots.memory import remember
 from hullspot.labels.shots.picking import with_classes, with_shots
 from hullspot.runtime.backends.choice import choose_backend, open_backend
 from hullspot.runtime.sources.reading import BandNames
-
-PathName = str | PathLike[str]
 
 
 @dataclass(frozen=True)
@@ -65,7 +62,7 @@ def teach(
     `class_field` names the class in a vector layer. `bands` and `gsd` are as for a `Detector`.
     `steps` replaces the number of tuning steps.
     """
-    require_train_extra()
+    require_extra("train", "teaching")
     model_path, checkpoint_path = _output_paths(Path(output))
     folder = None if images is None else Path(images)
     labelled = read_labels(Path(labels), folder, class_field=class_field)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from hullspot.core.errors import HullspotError, require_train_extra
+from hullspot.core.errors import HullspotError, require_extra
 from hullspot.core.files import check_writable, refuse_overwriting
 from hullspot.labels.reading import read_labels
 from hullspot.labels.scoring.evaluation import Evaluation
@@ -23,7 +23,7 @@ def train(
     **settings: Any,
 ) -> Evaluation | None:
     """The validation score. Under `torchrun`, only the first process has one."""
-    require_train_extra()
+    require_extra("train", "training")
     if output.suffix != ".safetensors":
         raise HullspotError(f"the output of `train` must end with .safetensors, and {output} does not.")
     check_writable(output)

@@ -11,7 +11,6 @@ import numpy as np
 from hullspot.core.errors import HullspotError
 from hullspot.runtime.backends.contract import Backend, Maps
 from hullspot.runtime.backends.padding import pad_into
-from hullspot.runtime.close_ups import HEIGHT_PX, WIDTH_PX
 from hullspot.runtime.tiling import SIDE_MULTIPLE, padded
 
 Key = TypeVar("Key")
@@ -28,17 +27,17 @@ class InputShape:
     width: int
     height: int
 
-    def __post_init__(self) -> None:
+    def checked(self) -> "InputShape":
+        """Itself, if a detector can be exported for it."""
         if not 1 <= self.batch <= _MAX_BATCH:
             raise HullspotError(f"the batch must be between 1 and {_MAX_BATCH}, not {self.batch}.")
         low, high = _SIDE_LIMITS
-        if (self.width, self.height) == (WIDTH_PX, HEIGHT_PX):
-            return
         if any(side % SIDE_MULTIPLE or not low <= side <= high for side in (self.width, self.height)):
             raise HullspotError(
                 f"a tile's sides must be multiples of {SIDE_MULTIPLE} from {low} to {high}, "
                 f"not {self.width} x {self.height}."
             )
+        return self
 
     @property
     def dims(self) -> tuple[int, int, int, int]:

@@ -80,4 +80,5 @@ def _open_onnx(path: Path, backend: str, threads: int | None) -> OpenModel:
         reason = str(error).strip().splitlines()[-1]
         raise HullspotError(f"{name} cannot load {path} ({reason}). Copy or teach it again.") from error
     batch, height, width, _ = input_dims(file.model)
-    return OpenModel(file.info, name, Padding(runner, InputShape(batch, width, height)) if width else runner, verifier)
+    runner = Padding(runner, InputShape(batch, width, height).checked()) if width else runner
+    return OpenModel(file.info, name, runner, verifier)

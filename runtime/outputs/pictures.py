@@ -50,12 +50,15 @@ def check_folder(folder: Path) -> None:
 class _PictureWriter:
     def __init__(self, output: Output, paths: dict[str, Path], mark: Path | None = None) -> None:
         self._output, self._paths, self._mark = output, paths, mark
+        self._taken: set[Path] = set()
 
     def write(self, frame: Frame, found: Detections) -> None:
         """A picture that cannot be written costs only itself."""
         path = self._paths.get(frame.source) or paths_in(self._output.path, [frame.source])[frame.source]
         if self._output.append:
             path = next(free for free in numbered(path) if not free.exists())
+        else:  # URLs that differ only in their hidden parts arrive under one name.
+            self._taken.add(path := next(free for free in numbered(path) if free not in self._taken))
         try:
             if self._mark and not self._mark.exists():
                 write_whole(self._mark, b"")

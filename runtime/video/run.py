@@ -1,7 +1,6 @@
 """The `detect` command's run, when its sources include video."""
 
 from collections.abc import Sequence
-from pathlib import Path
 
 from hullspot.core.progress import note, status_lines
 from hullspot.runtime.batches import Summary, detect_stills
@@ -16,7 +15,6 @@ from hullspot.runtime.video.status import Status
 
 def detect_videos(
     detector: Detector,
-    model: Path,
     sources: Sequence[str],
     targets: Sequence[str],
     summary: Summary,
@@ -26,7 +24,7 @@ def detect_videos(
 ) -> int:
     """Run the images and then the videos, report on each, and return the exit code."""
     images, videos = split_videos(sources)
-    run = Run(model, detector.info, images, describe(videos, live), summary.fail)
+    run = Run(detector.model, detector.info, images, describe(videos, live), summary.fail)
     try:
         with open_outlets(targets, run) as outlets:
             if images:

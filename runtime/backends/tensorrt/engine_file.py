@@ -111,7 +111,7 @@ def _read_sidecar(path: Path) -> tuple[ModelInfo, EngineInfo]:
     try:
         document = json.loads(content)
         fields = document["engine"]
-        parts = {"shape": InputShape(**fields["shape"]), "gpu": fields["gpu"] and Gpu(**fields["gpu"])}
+        parts = {"shape": InputShape(**fields["shape"]).checked(), "gpu": fields["gpu"] and Gpu(**fields["gpu"])}
         engine, metadata = EngineInfo(**fields | parts), {METADATA_KEY: json.dumps(document["model"])}
     except (ValueError, TypeError, KeyError, RecursionError, HullspotError) as error:
         raise HullspotError(f"{path} is damaged ({error}). Copy it again, or export the engine again.") from error
