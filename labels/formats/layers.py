@@ -37,7 +37,7 @@ def geojson_layers(path: Path, document: dict[str, Any]) -> list[Layer]:
 
 
 def gdal_layers(path: Path) -> list[Layer]:
-    require_extra("geo")
+    require_extra("geo", "a vector layer")
     import pyogrio
 
     # GDAL goes by a file's content, and some kinds of content make it open other files and URLs.

@@ -36,7 +36,7 @@ class _Scene:
 
 
 def read_vectors(path: Path, layers: Sequence[Layer], images: Path | None, class_field: str | None) -> Contents:
-    require_extra("geo")
+    require_extra("geo", "a vector layer")
     scenes = _scenes(path, images)
     for layer in (layer for layer in layers if layer.features):
         add = partial(_add, layer, _class_field(layer, class_field))

@@ -58,6 +58,13 @@ def test_a_cog_is_read_over_http_by_its_windows(server, tmp_path):
     assert 0 < server.sent < path.stat().st_size / 5
 
 
+def test_urls_that_differ_only_in_a_hidden_value_get_a_picture_each(model, server, tmp_path):
+    write_scene(tmp_path / "a.tif", PORT.pixels, driver="COG")
+    result = detect(model, server.url("a.tif?id=1&x"), server.url("a.tif?id=2&x"), "-o", tmp_path / "out")
+    assert result.returncode == 0, result.stderr
+    assert len(list((tmp_path / "out").glob("*.jpg"))) == 2
+
+
 def test_credentials_reach_no_log_or_output(model, detector, server, tmp_path, caplog, capfd):
     caplog.set_level(logging.DEBUG)
     whole = write_scene(tmp_path / "a.tif", PORT.pixels, driver="COG").read_bytes()

@@ -16,7 +16,7 @@ from hullspot.train.model.detector import EdgeDetector
 from hullspot.train.model.mobilenet import InvertedBlock
 from hullspot.train.optimising import Stepper, best_device, settle_norms
 
-STEPS, _RATE, _SEED = 3200, 1e-3, 2
+STEPS, _RATE, _SEED = 2500, 5e-4, 2
 _PRUNING_BATCHES = 24
 _MAP_WEIGHTS = (0.5, 0.5, 0.25, 2.0, 1.0)  # the backbone's three levels, and the features for classes and boxes
 _OBJECT_WEIGHT = 10  # of a cell with a score of 1, on top of every cell's 1
