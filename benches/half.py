@@ -2,7 +2,7 @@
 
 python -m benches.half MODEL LABELS [--images DIR] [--tile 1280]
 
-With --tile, both graphs also get the black padding of an engine.
+With --tile, both graphs also get the padding of an engine.
 """
 
 import argparse

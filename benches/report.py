@@ -105,6 +105,12 @@ def sizes_table(speed: Figures) -> str:
     return markdown([("a whole frame at scale 1", *sizes), *rows])
 
 
+def commands_table(speed: Figures) -> str:
+    runs = {name: run for name, run in speed["commands"].items() if name != "hardware"}
+    rows = [(name, f"{seconds:.3g} s", f"{mb} MB") for name, (seconds, mb) in runs.items()]
+    return markdown([("one run of the whole process", "time", "peak memory"), *rows])
+
+
 def chart(accuracy: Figures, path: Path) -> None:
     axes = Figure((7.5, 4), layout="constrained").subplots()
     for row in ("nwpu-3", "nwpu-10", "sar-5", "ship-types-5", "sentinel2-10"):
@@ -127,7 +133,7 @@ def redrawn(page: str) -> str:
     """With each table between its two comments."""
     accuracy, speed = recorded("accuracy"), recorded("speed")
     tables = {"accuracy": accuracy_table(accuracy), "published": published_table(accuracy)}
-    tables |= {"speed": speed_table(speed), "sizes": sizes_table(speed)}
+    tables |= {"speed": speed_table(speed), "sizes": sizes_table(speed), "commands": commands_table(speed)}
     return re.sub(
         r"(?s)<!-- (\w+) -->.*?<!-- end -->", lambda m: f"<!-- {m[1]} -->\n\n{tables[m[1]]}\n\n<!-- end -->", page
     )

@@ -10,6 +10,7 @@ import os
 import subprocess
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from itertools import cycle, islice
 from pathlib import Path
 
 import cv2
@@ -31,7 +32,8 @@ from hullspot.train.checkpoint import STARTER, Checkpoint
 
 SIDE_PX, NANOS = 640, ("yolo11n", "yolo26n")
 SIZES = {"320 x 320": (320, 320), "720p": (1280, 720), "1080p": (1920, 1080), "4K": (3840, 2160)}
-_FOLDER_IMAGES, _BOATS_ACROSS, _BOAT_PITCH_PX = 500, 45, 32
+_BOATS_ACROSS, _BOAT_PITCH_PX = 45, 32
+_MIXED_SIZES = "nwpu/positive image set"
 
 
 @dataclass(frozen=True)
@@ -59,6 +61,15 @@ class Bench:
             tiles = np.stack([picture[:224, :224] for picture in self.pictures("nwpu/val")[:32]])
             path.write_bytes(deploy(starter.model, tiles).graph(replace(starter.info, classes=named, scale=1.0)))
         return path
+
+    def jpegs(self, count: int) -> Path:
+        """A folder of NWPU's images at 640 x 640, as often as needed."""
+        if not (folder := self.work / f"jpegs-{count}").exists():
+            folder.mkdir()
+            files = sorted((self.data / _MIXED_SIZES).iterdir())
+            for number, file in enumerate(islice(cycle(files), count)):
+                cv2.imwrite(str(folder / f"{number}.jpg"), cv2.resize(cv2.imread(str(file)), (SIDE_PX, SIDE_PX)))
+        return folder
 
     def detecting(self, frame: np.ndarray, classes: int = 1, **options: object) -> partial:
         return partial(hullspot.Detector(self.model(classes), threads=THREADS, **options), frame)
@@ -93,9 +104,7 @@ def predict(bench: Bench) -> dict[str, object]:
 
 
 def folder(bench: Bench) -> dict[str, object]:
-    (images := bench.work / "folder").mkdir(exist_ok=True)
-    for number, file in enumerate(sorted((bench.data / "nwpu/positive image set").iterdir())[:_FOLDER_IMAGES]):
-        cv2.imwrite(str(images / f"{number}.jpg"), cv2.resize(cv2.imread(str(file)), (SIDE_PX, SIDE_PX)))
+    images = bench.jpegs(500)
     quiet = os.environ | {"YOLO_OFFLINE": "true", "YOLO_AUTOINSTALL": "false", "YOLO_VERBOSE": "false", "CI": "true"}
     contenders = {"ours": partial(run_hullspot, "detect", bench.model(), images, "-o", "found.jsonl")}
     for name in NANOS:
@@ -109,7 +118,7 @@ def folder(bench: Bench) -> dict[str, object]:
             "save=False",
         ]
         contenders[f"{name}, openvino int8"] = partial(subprocess.run, command, env=quiet, cwd=bench.work, check=True)
-    return versus(race(contenders, rounds=2, calls=1, warm_up=0))
+    return versus(race(contenders, rounds=3, calls=1, warm_up=1))
 
 
 def context(bench: Bench) -> dict[str, object]:
@@ -163,6 +172,34 @@ def sizes(bench: Bench) -> dict[str, object]:
     }
 
 
+def commands(bench: Bench) -> dict[str, object]:
+    """The seconds and the peak memory of one run of each, as a whole process."""
+    tasks, images, ships = bench.data / "tasks/nwpu", ("--images", bench.data), bench.work / "ships.onnx"
+    shots = (tasks / "shots_k10_d0.json", *images, "--background", tasks / "base_clean.json")
+    folders = {"5,000 JPEGs of 640 x 640": bench.jpegs(5000), "650 JPEGs of mixed sizes": bench.data / _MIXED_SIZES}
+    each = {
+        **{
+            f"`detect`, {name}, {backend}": ("detect", bench.model(), path, "--backend", backend, "-o", "found.jsonl")
+            for name, path in folders.items()
+            for backend in BACKENDS
+        },
+        "`teach --quick`, NWPU's 10 shots with `--background`": ("teach", *shots, "--quick", "-o", ships),
+        "`teach`, the same": ("teach", *shots, "-o", ships),
+        "`eval --report`, that model on 163 images": (
+            "eval",
+            ships,
+            tasks / "test.json",
+            *images,
+            "--report",
+            "r.html",
+        ),
+        "`export` to FP16 ONNX": ("export", ships, "-o", "half.onnx"),
+        "`info`": ("info", ships),
+    }
+    runs = {name: run_hullspot(*arguments) for name, arguments in each.items()}
+    return {name: [round(run.seconds, 2), round(run.peak_mb)] for name, run in runs.items()}
+
+
 def precise(bench: Bench, model: Path) -> dict[str, object]:
     """A pass over NWPU's test images, against as many frames of the same area through YOLO11s's network alone."""
     pictures, detector = bench.pictures("nwpu/test"), hullspot.Detector(model, threads=THREADS)
@@ -178,9 +215,8 @@ def precise(bench: Bench, model: Path) -> dict[str, object]:
 
 
 def main() -> None:
-    measures = {
-        one.__name__: one for one in (whole_frame, predict, folder, context, outside, classes, boats, start, sizes)
-    }
+    every = (whole_frame, predict, folder, context, outside, classes, boats, start, sizes, commands)
+    measures = {one.__name__: one for one in every}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("measures", nargs="*", metavar="MEASURE", help=", ".join(measures))
     parser.add_argument("--data", type=Path, required=True)

@@ -10,9 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from hullspot.labels.reading import read_labels
-from hullspot.labels.scoring.evaluation import evaluate
-from hullspot.labels.scoring.tally import MIN_SCORE
-from hullspot.runtime.pipeline import DetectSettings, Pipeline
+from hullspot.train.base import score_model
 from hullspot.train.checkpoint import STARTER, Checkpoint
 from hullspot.train.classes import describe_classes, scale_of
 from hullspot.train.data.scenes import examples_by_class
@@ -22,7 +20,6 @@ from hullspot.train.papers.encoding import encode_classes
 from hullspot.train.teaching.lesson import read_lesson
 from hullspot.train.teaching.survey import encode_shots
 from hullspot.train.teaching.syllabus import Syllabus
-from hullspot.train.torch_backend import TorchBackend
 
 
 def support_scores(path: Path, data: Path, split: str, draw: int) -> list[float]:
@@ -38,7 +35,7 @@ def support_scores(path: Path, data: Path, split: str, draw: int) -> list[float]
             model.know([Supports(level.kernels.roll(shift, 0), level.maps.roll(shift, 0)) for level in known])
         else:
             model.know(model.support(encode_shots(model, lesson, np.random.default_rng(draw)).roll(shift, 0)))
-        scores.append(evaluate(Pipeline(TorchBackend(model), info, DetectSettings(MIN_SCORE)), held_out).ap50)
+        scores.append(score_model(model, info, held_out).ap50)
     return scores
 
 

@@ -97,14 +97,6 @@ def upright_iou(a_xyxy: np.ndarray, b_xyxy: np.ndarray) -> np.ndarray:
     return shared / np.maximum(sizes_of_xyxy(a_xyxy).prod(-1) + sizes_of_xyxy(b_xyxy).prod(-1) - shared, 1e-12)
 
 
-def iou_matrix(a: np.ndarray, b: np.ndarray) -> np.ndarray:
-    """Intersection over union of convex polygons: [N, points, 2] and [M, points, 2] -> [N, M]."""
-    shared = shared_upright_area(bounds(a)[:, None], bounds(b)).astype(np.float64)
-    for i, j in zip(*np.nonzero(shared), strict=True):
-        shared[i, j] = shared_area(a[i], b[j])
-    return shared / np.maximum(areas(a)[:, None] + areas(b) - shared, 1e-12)
-
-
 def fill(picture: np.ndarray, polygon: np.ndarray, *colour: float) -> None:
     """Paint a convex polygon."""
     cv2.fillConvexPoly(picture, drawing_points(polygon), colour, shift=DRAWING_SHIFT)

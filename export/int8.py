@@ -9,8 +9,9 @@ import onnx
 from hullspot.export.activity import measure_activity
 from hullspot.export.grids import PIXEL_GRID, Grid, activation_grid, weight_grid
 from hullspot.export.pairs import CLASS_LAYER, rounded_tensors, with_pairs
-from hullspot.export.parity import Drift, Outputs
+from hullspot.export.parity import Drift
 from hullspot.runtime.backends.choice import choose_backend, open_backend
+from hullspot.runtime.backends.contract import Maps
 from hullspot.runtime.backends.onnxruntime_cpu import OnnxRuntimeBackend
 
 _QUANTISED_PARTS = ("/backbone/", "/neck/", CLASS_LAYER)  # Rounding the box layer would move the boxes, for no gain.
@@ -37,7 +38,7 @@ class Quantised:
     float_blocks: tuple[str, ...]
 
 
-def quantise(model: onnx.ModelProto, tiles: np.ndarray, reference: Outputs, tolerance: Tolerance) -> Quantised:
+def quantise(model: onnx.ModelProto, tiles: np.ndarray, reference: Maps, tolerance: Tolerance) -> Quantised:
     """Calibrate on the tiles. While the result strays too far from `reference`, its worst block stays float."""
     block_of = {node.name: _block(node.name) for node in model.graph.node if _can_be_int8(node)}
     grids = _calibrate(model, block_of, tiles[np.arange(len(tiles)) % _HELD_OUT > 0])
@@ -63,7 +64,7 @@ def quantise(model: onnx.ModelProto, tiles: np.ndarray, reference: Outputs, tole
     return best
 
 
-def _runs_by_default(model: onnx.ModelProto, tiles: np.ndarray, reference: Outputs, tolerance: Tolerance) -> bool:
+def _runs_by_default(model: onnx.ModelProto, tiles: np.ndarray, reference: Maps, tolerance: Tolerance) -> bool:
     """Each backend rewrites an INT8 graph in its own way, so the one that is taken by default is checked too."""
     outputs = open_backend(choose_backend("auto"), model.SerializeToString()).run(tiles.copy())
     drift = Drift.between((reference[0][: len(tiles)], reference[1][: len(tiles)]), outputs)

@@ -5,9 +5,9 @@ from collections.abc import Collection, Mapping
 
 import numpy as np
 import onnx
-from onnx import helper, numpy_helper
+from onnx import helper
 
-from hullspot.export.graph_edits import set_nodes
+from hullspot.export.graph_edits import add_constant, set_nodes
 from hullspot.export.grids import Grid
 from hullspot.runtime.model_file import CHECKSUM_KEY
 
@@ -58,8 +58,7 @@ def rounded_tensors(graph: onnx.GraphProto, nodes: Collection[str]) -> list[str]
 
 
 def _pair(graph: onnx.GraphProto, name: str, step: np.ndarray, zero: np.ndarray) -> list[onnx.NodeProto]:
-    grid = {f"{name}.step": step.astype(np.float32), f"{name}.zero": zero}
-    graph.initializer.extend(numpy_helper.from_array(value, key) for key, value in grid.items())
+    grid = add_constant(graph, f"{name}.step", step.astype(np.float32)), add_constant(graph, f"{name}.zero", zero)
     return [
         helper.make_node(_PAIR[0], [name, *grid], [f"{name}.int8"], f"{name}.quantise", axis=0),
         helper.make_node(_PAIR[1], [f"{name}.int8", *grid], [f"{name}.rounded"], f"{name}.dequantise", axis=0),

@@ -7,10 +7,10 @@ import numpy as np
 from hullspot.core.box_code import decode_boxes
 from hullspot.core.errors import HullspotError
 from hullspot.core.geometry import upright_iou
+from hullspot.runtime.backends.contract import Maps
 
 _ROUNDING = 1e-3  # Float32 rounding stays well under this, and a fault is far larger.
 _LOG_SIDES = np.log([8, 2048], dtype=np.float32)
-Outputs = tuple[np.ndarray, np.ndarray]
 _NOTICED = 0.1  # Cells that score less in both forms change no result.
 
 
@@ -21,7 +21,7 @@ class Drift:
     boxes: float  # one less the mean IoU of the boxes, likewise
 
     @staticmethod
-    def between(reference: Outputs, candidate: Outputs) -> "Drift":
+    def between(reference: Maps, candidate: Maps) -> "Drift":
         errors = [np.abs(a - b) for a, b in zip(reference, candidate, strict=True)]
         errors[1][:, :2] /= np.exp(reference[1][:, 2:4].clip(*_LOG_SIDES))
         worst = float(np.max([error.max() for error in errors]))
@@ -37,7 +37,7 @@ class Drift:
         return Drift(worst, float(score_error), float(1 - np.average(iou, weights=weights)))
 
 
-def check_exact(step: str, reference: Outputs, candidate: Outputs) -> float:
+def check_exact(step: str, reference: Maps, candidate: Maps) -> float:
     """The largest difference, after making sure that it is only rounding."""
     if (worst := Drift.between(reference, candidate).worst) > _ROUNDING:
         raise HullspotError(f"{step} changed the model's outputs by {worst:.2g}, over the limit of {_ROUNDING:g}.")

@@ -12,11 +12,11 @@ from hullspot.core.metadata import ModelInfo
 from hullspot.core.sampling import spread_out
 from hullspot.labels.labels import LabelledImage, Labels
 from hullspot.labels.resized import ResizedRaster
-from hullspot.runtime.scales import Pair, check_gsd, zoom_to
+from hullspot.runtime.scales import check_gsd, zoom_to
 from hullspot.runtime.sources.frame import Raster, SceneRaster, read_all
 from hullspot.runtime.sources.images import open_image, picture_bands, survey_image
 from hullspot.runtime.sources.reading import BandNames, Reading, parse_bands
-from hullspot.runtime.tiling import Window
+from hullspot.runtime.tiling import Pair, Window
 
 _MOST_LOOKED_AT = 8
 

@@ -8,6 +8,7 @@ from pathlib import Path
 from hullspot.core.detections import Detections
 from hullspot.core.errors import HullspotError
 from hullspot.core.progress import note, with_progress
+from hullspot.core.wording import listed, many
 from hullspot.runtime.detector import Detector
 from hullspot.runtime.outputs.contract import Writer
 from hullspot.runtime.outputs.targets import needs_ground, open_writers
@@ -34,14 +35,6 @@ class Summary:
         earlier = f" {self.earlier} done before." if self.earlier else ""
         failures = f" {self.failures} failed." if self.failures else ""
         return f"Found {listed(self.finds)} in {many(self.images, 'image')}.{earlier}{failures}"
-
-
-def listed(counts: Counter[str]) -> str:
-    return ", ".join(f"{count} {name}" for name, count in counts.most_common()) or "nothing"
-
-
-def many(count: int, thing: str) -> str:
-    return f"{count} {thing}{'s' * (count != 1)}"
 
 
 class NothingReadError(HullspotError):

@@ -82,8 +82,8 @@ def detect(
         if archive:
             from hullspot.runtime.archive.runs import run_archive
 
-            # A signal is the way in which a watch ends.
-            with suppress(*(KeyboardInterrupt, SystemExit) if watch else ()):
+            endings = (KeyboardInterrupt, SystemExit) if watch else ()  # A signal is the way in which a watch ends.
+            with suppress(*endings):
                 run_archive(detector, listed, targets, summary, watch=watch, resume=resume, cluster=cluster)
         else:
             run_batch(detector, listed, targets, summary)

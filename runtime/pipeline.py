@@ -14,10 +14,10 @@ from hullspot.core.progress import with_progress
 from hullspot.runtime.backends.contract import Backend
 from hullspot.runtime.backends.feeding import run_tiles
 from hullspot.runtime.decoding import decode_tile, with_runners_up
-from hullspot.runtime.scales import SCALE_LIMITS, Pair, check_gsd, pixel_m, zoom_to
+from hullspot.runtime.scales import SCALE_LIMITS, check_gsd, pixel_m, zoom_to
 from hullspot.runtime.seams import merge_tiles
 from hullspot.runtime.sources.frame import Raster, SceneRaster, ground_of
-from hullspot.runtime.tiling import TILE_PX, Window, overlap_for, plan_windows
+from hullspot.runtime.tiling import TILE_PX, Pair, Window, overlap_for, plan_windows
 from hullspot.runtime.verifying import least_first_score, verify
 
 if TYPE_CHECKING:
@@ -38,7 +38,6 @@ class UnsuitedError(HullspotError):
 class DetectSettings:
     min_score: float | None = None  # in place of the model's threshold for each class
     scale: float | None = None  # in place of the scale that follows from the model and the ground resolution
-    tile_px: int = TILE_PX
     gsd_m: float | None = None  # of images that have no georeferencing
     areas: "Areas | None" = None
 
@@ -77,7 +76,7 @@ class Pipeline:
             )
         self._backend, self._verifier, self._info, self._settings = backend, verifier, info, settings
         self._names, self._nothing = info.names, Detections.empty(info.names)
-        self._tile = tile or (settings.tile_px, settings.tile_px)
+        self._tile = tile or (TILE_PX, TILE_PX)
         self._overlap_px = overlap_for(info.longest_px, min(self._tile))
         self._oriented = np.array([taught.oriented for taught in info.classes])
         self._taught = np.array([taught.threshold for taught in info.classes], np.float32)

@@ -4,10 +4,10 @@ import math
 
 from hullspot.core.errors import HullspotError
 from hullspot.runtime.sources.frame import Raster, ground_of
+from hullspot.runtime.tiling import Pair
 
 SCALE_LIMITS = (1 / 256, 16.0)
 _NEARLY_ONE = 0.02  # Less is not worth the blur of resampling.
-Pair = tuple[float, float]  # across and down
 
 
 def check_gsd(gsd_m: float | None) -> None:

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 TILE_PX = 1280
 SIDE_MULTIPLE = 32  # The network halves its input five times.
-Scale = float | tuple[float, float]  # network pixels for each source pixel, or those across and down
+Pair = tuple[float, float]  # across and down
+Scale = float | Pair  # network pixels for each source pixel
 
 
 @dataclass(frozen=True)
@@ -53,7 +54,7 @@ def padded(side_px: int, multiple: int = SIDE_MULTIPLE) -> int:
     return math.ceil(side_px / multiple) * multiple
 
 
-def _both(value: float | tuple[float, float]) -> tuple[float, float]:
+def _both(value: float | Pair) -> Pair:
     return value if isinstance(value, tuple) else (value, value)
 
 

@@ -8,7 +8,7 @@ import sys
 import numpy as np
 
 from hullspot.core.detections import Detections
-from hullspot.core.geometry import bounds, corners_of_rectangles
+from hullspot.core.geometry import areas, bounds, corners_of_rectangles, shared_area, shared_upright_area
 
 
 def cli(*arguments, cwd=None, env=None, module="hullspot"):
@@ -35,6 +35,18 @@ def detections(corners, scores, class_ids=None, classes=("ship",)):
     corners = np.array(corners, float).reshape(-1, 4, 2)
     class_ids = np.zeros(len(corners), int) if class_ids is None else np.array(class_ids)
     return Detections(bounds(corners), corners, np.array(scores, float), class_ids, classes)
+
+
+def iou_matrix(a, b):
+    """Intersection over union of convex polygons: [N, points, 2] and [M, points, 2] -> [N, M]."""
+    shared = shared_upright_area(bounds(a)[:, None], bounds(b)).astype(np.float64)
+    for i, j in zip(*np.nonzero(shared), strict=True):
+        shared[i, j] = shared_area(a[i], b[j])
+    return shared / np.maximum(areas(a)[:, None] + areas(b) - shared, 1e-12)
+
+
+def recall(ships, found):
+    return (iou_matrix(ships, found.corners).max(1, initial=0) > 0.5).mean()
 
 
 def edited(source, target, change):

@@ -61,6 +61,14 @@ def sources(path):
     return [line["source"] for line in json_lines(path.read_text())]
 
 
+def test_a_run_that_an_output_refused_can_be_started_again(model, scenes, tmp_path):
+    foreign = write_scene(tmp_path / "pictures/mine.tif", BLANK)
+    command = (model, "in", "--resume", "-o", "f.csv", "-o", "pictures/")
+    assert_refused(detect(*command), "did not make")
+    foreign.unlink()
+    assert detect(*command).returncode == 0
+
+
 def test_a_torn_last_line_is_dropped_and_a_strangers_file_is_left_alone(tmp_path):
     (path := tmp_path / "a.csv").write_text("head\nwhole\n" + "torn" * 40_000)
     with growing_file(path, header="head\n") as file:

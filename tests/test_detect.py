@@ -13,13 +13,13 @@ import pytest
 from PIL import Image
 
 import hullspot
-from hullspot.core.geometry import bounds, iou_matrix
+from hullspot.core.geometry import bounds
 from hullspot.demo.harbour import Harbour
 from hullspot.runtime.backends.choice import BACKENDS, backend_status
 from hullspot.runtime.backends.openvino_cpu import SETTLED_AFTER
 from hullspot.runtime.sources.frame import read_all
 from hullspot.runtime.sources.images import open_image
-from tests.support import assert_refused, cli, json_lines
+from tests.support import assert_refused, cli, iou_matrix, json_lines, recall
 
 WORKING = [name for name in BACKENDS if backend_status(name)[0]]
 
@@ -53,10 +53,6 @@ def with_flipped_bit(model, target):
     weights = max(graph.graph.initializer, key=lambda item: len(item.raw_data))
     weights.raw_data = bytes([weights.raw_data[0] ^ 1]) + weights.raw_data[1:]
     onnx.save(graph, target)
-
-
-def recall(ships, found):
-    return (iou_matrix(ships, found.corners).max(1, initial=0) > 0.5).mean()
 
 
 @pytest.mark.parametrize("backend", WORKING)

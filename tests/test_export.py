@@ -1,3 +1,5 @@
+"""The fold, the ONNX file and INT8."""
+
 import numpy as np
 import onnx
 import pytest
@@ -15,20 +17,9 @@ from hullspot.train.checkpoint import Checkpoint
 from hullspot.train.torch_backend import TorchBackend
 
 TENSORRT_BUILDS = {
-    "Add",
-    "Cast",
-    "Concat",
-    "Constant",
-    "Conv",
-    "Gather",
-    "Mul",
-    "Range",
-    "Relu",
-    "Resize",
-    "Shape",
-    "Sigmoid",
+    *("Add", "Cast", "Concat", "Constant", "Conv", "Gather", "Mul", "Range", "Relu", "Resize", "Shape", "Sigmoid"),
+    *("Split", "Transpose", "Unsqueeze"),
 }
-TENSORRT_BUILDS |= {"Split", "Transpose", "Unsqueeze"}
 
 
 @pytest.fixture(scope="module")
@@ -71,6 +62,15 @@ def test_the_file_is_plain_onnx_that_takes_uint8(model):
     assert [node.op_type for node in graph.graph.node if pixels.name in node.input] == ["Cast"]
     assert {node.op_type for node in graph.graph.node} >= {"QuantizeLinear", "DequantizeLinear"}
     assert {node.op_type for node in without_pairs(graph).graph.node} <= TENSORRT_BUILDS
+
+
+def test_the_class_layer_reads_int8_and_its_logits_are_not_rounded(network, tiles):
+    reference = TorchBackend(network).run(tiles)
+    nodes = quantise(to_onnx(fold(network)), tiles, reference, Tolerance(np.inf, np.inf)).model.graph.node
+    makers = {node.output[0]: node for node in nodes}
+    layer = makers[makers["scores"].input[0]]
+    assert [makers[name].op_type for name in layer.input[:2]] == ["DequantizeLinear"] * 2
+    assert layer.op_type == "Conv"
 
 
 def test_a_block_that_int8_would_ruin_stays_float(network, tiles):

@@ -1,3 +1,5 @@
+"""Boxes, polygons and their overlaps."""
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -5,10 +7,10 @@ from hypothesis import strategies as st
 from shapely import Polygon
 
 from hullspot.core.box_code import breadths, decode_boxes, encode_boxes
-from hullspot.core.geometry import bounds, enclosing_rectangle, iou_matrix, rectangles_of_corners
+from hullspot.core.geometry import bounds, enclosing_rectangle, rectangles_of_corners
 from hullspot.runtime.overlaps import overlapping_pairs
 from hullspot.runtime.suppression import suppress
-from tests.support import rectangle
+from tests.support import iou_matrix, rectangle
 
 sides = st.integers(4, 600).map(lambda halves: halves / 2)
 places = st.integers(-400, 400).map(lambda quarters: quarters / 4)

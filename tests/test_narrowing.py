@@ -1,3 +1,5 @@
+"""Pruning the backbone, as the starter's recipe does."""
+
 import pytest
 import torch
 

@@ -11,11 +11,11 @@ import pytest
 import torch
 
 import hullspot
-from hullspot.core.geometry import iou_matrix, upright_iou
+from hullspot.core.geometry import upright_iou
 from hullspot.demo.harbour import Harbour
 from hullspot.demo.run import write_harbours
 from hullspot.train.checkpoint import STARTER, Checkpoint
-from tests.support import assert_refused, cli, edited
+from tests.support import assert_refused, cli, edited, iou_matrix
 
 
 def drop_outlines(document):

@@ -7,14 +7,15 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from hullspot.core.box_code import encode_boxes
-from hullspot.core.geometry import bounds, corners_of_xyxy, enclosing_rectangle, fill, iou_matrix
+from hullspot.core.geometry import bounds, corners_of_xyxy, enclosing_rectangle, fill
 from hullspot.core.metadata import ClassInfo, ModelInfo
+from hullspot.runtime.backends.padding import pad_tile
 from hullspot.runtime.pipeline import DetectSettings, Pipeline
 from hullspot.runtime.resampling import resample
 from hullspot.runtime.seams import merge_tiles
 from hullspot.runtime.sources.frame import ArrayRaster
 from hullspot.runtime.tiling import Window, overlap_for, plan_windows
-from tests.support import detections, rectangle
+from tests.support import detections, iou_matrix, rectangle
 
 
 class ShapeReader:
@@ -44,7 +45,7 @@ def detect(size, shapes, taught_px=100.0, scale=1.0, tile_px=512, oriented=True)
     for shape in shapes:
         fill(pixels, shape, 255, 255, 255)
     info = ModelInfo((ClassInfo("ship", 0.3, oriented, (taught_px, taught_px)),), scale)
-    return Pipeline(ShapeReader(oriented), info, DetectSettings(tile_px=tile_px))(ArrayRaster(pixels))
+    return Pipeline(ShapeReader(oriented), info, DetectSettings(), (tile_px, tile_px))(ArrayRaster(pixels))
 
 
 def assert_each_found_once(found, shapes, iou=0.7):
@@ -109,6 +110,13 @@ def test_boxes_are_in_the_pixels_of_a_small_or_odd_image(size, scale):
     whole = np.array([0.0, 0, *size])
     found = detect(size, [corners_of_xyxy(whole)], scale=scale, tile_px=1280, oriented=False)
     np.testing.assert_allclose(found.xyxy, [whole], atol=1e-3)
+
+
+@pytest.mark.parametrize(("size", "tile_size"), [((32, 384), (32, 384)), ((1, 33), (32, 64)), ((385, 450), (448, 512))])
+def test_padding_repeats_the_last_pixels_and_then_is_black(size, tile_size):
+    pixels = np.random.default_rng(0).integers(1, 256, (*size, 3), np.uint8)[::-1]
+    expected = np.pad(np.pad(pixels, ((0, 32), (0, 32), (0, 0)), "edge"), ((0, 32), (0, 32), (0, 0)))
+    np.testing.assert_array_equal(pad_tile(pixels), expected[: tile_size[0], : tile_size[1]])
 
 
 def test_a_find_in_the_padding_is_dropped():

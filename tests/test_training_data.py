@@ -6,14 +6,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hullspot.core.box_code import decode_boxes
-from hullspot.core.geometry import bounds, fill, iou_matrix
+from hullspot.core.geometry import bounds, fill
 from hullspot.train.data.crops import cut_crop, random_crop
 from hullspot.train.data.objects import IGNORED, Objects
 from hullspot.train.data.pasting import cut_out, is_clear, paste
 from hullspot.train.data.scenes import Scene
 from hullspot.train.data.targets import make_batch
 from hullspot.train.losses import detection_loss
-from tests.support import rectangle
+from tests.support import iou_matrix, rectangle
 
 HULL = rectangle(150, 120, 60, 16, 30)
 STILL = np.eye(2, 3)

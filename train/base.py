@@ -22,7 +22,7 @@ from hullspot.train.data.scenes import Scene, hold, read_scenes
 from hullspot.train.learner import Learner
 from hullspot.train.model.design import Design
 from hullspot.train.model.papers.detector import PaperDetector
-from hullspot.train.model.presets import build_model
+from hullspot.train.model.presets import Model, build_model
 from hullspot.train.optimising import Stepper, check_run, move_to_best_device
 from hullspot.train.papers.learner import PaperLearner
 from hullspot.train.papers.recipes import recipe_of
@@ -126,7 +126,11 @@ def _learn(learner: Learner, stepper: Stepper, steps: range, run: SavedRun, vali
 
 def _validate(learner: Learner, info: ModelInfo, labels: Labels) -> Evaluation:
     learner.settle_classes()
-    return evaluate(Pipeline(TorchBackend(learner.model), info, DetectSettings(MIN_SCORE)), labels)
+    return score_model(learner.model, info, labels)
+
+
+def score_model(model: Model, info: ModelInfo, labels: Labels) -> Evaluation:
+    return evaluate(Pipeline(TorchBackend(model), info, DetectSettings(MIN_SCORE)), labels)
 
 
 def _hold_out(labels: Labels) -> tuple[Labels, Labels]:

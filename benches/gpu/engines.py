@@ -55,7 +55,7 @@ def main() -> None:
     print("| preset | plugins | alone | in a stream | drift | goal |\n" + "|---" * 6 + "|")
     with tempfile.TemporaryDirectory() as folder:
         for arch in SIDES_PX:
-            model = build_model(Design(arch), CLASSES).eval()
+            model = build_model(Design(arch, narrow=arch == "edge"), CLASSES).eval()
             source = write_untrained(model, CLASSES, Path(folder) / f"{arch}.onnx")
             for plugins in (False,) if arch == "edge" else (False, True):
                 print(f"| {arch} | {plugins} | {row(model, source, plugins)} | {GOALS[arch]} |", flush=True)

@@ -25,7 +25,7 @@ def in_half(model: Model, device: str) -> Callable[[Tensor], object]:
 
 
 def row(arch: str) -> str:
-    model, side = build_model(Design(arch), CLASSES).eval(), SIDES_PX[arch]
+    model, side = build_model(Design(arch, narrow=arch == "edge"), CLASSES).eval(), SIDES_PX[arch]
     pixels = torch.randint(256, (1, side, side, 3), dtype=torch.uint8, device="cuda")
     folded, unfolded = in_half(model, "cuda"), model.cuda()
     before, after = eager_ms(lambda: unfolded(pixels)), graph_ms(lambda: folded(pixels))

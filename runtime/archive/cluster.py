@@ -20,9 +20,8 @@ from hullspot.core.urls import is_url
 from hullspot.runtime.archive.identity import file_digest
 from hullspot.runtime.detector import Detector
 from hullspot.runtime.pipeline import Plan
-from hullspot.runtime.scales import Pair
 from hullspot.runtime.sources.frame import Raster
-from hullspot.runtime.tiling import Window
+from hullspot.runtime.tiling import Pair, Window
 
 WINDOWS_A_TASK = 16
 _LOOPBACK = "127.0.0.1"

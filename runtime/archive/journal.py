@@ -56,10 +56,13 @@ class Journal:
         if _size(path):
             self._replay()
 
-    def record_outputs(self) -> None:
-        """Call it once they are open."""
+    def record_run(self) -> None:
+        """Call it before the outputs are opened, so that their headers are known to be this run's."""
         if not _size(self._path):
             self._add(**self._run)
+
+    def record_outputs(self) -> None:
+        """Call it once they are open."""
         self._add(marks=self._marks())
 
     def is_done(self, source: str) -> bool:

@@ -50,6 +50,8 @@ def run_archive(
             from hullspot.runtime.archive.cluster import open_cluster
 
             run.cluster = stack.enter_context(open_cluster(cluster, detector))
+        if journal:
+            journal.record_run()
         run.writers = stack.enter_context(
             open_writers(targets, sources, detector.model, detector.info, summary.fail, append=append)
         )

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from hullspot.runtime.backends.contract import INPUT_NAME
+from hullspot.runtime.backends.contract import INPUT_NAME, Maps
 from hullspot.runtime.backends.quiet import import_onnxruntime
 
 
@@ -25,6 +25,6 @@ class OnnxRuntimeBackend:
         self._session = open_session(graph, threads)
         self._outputs = [output.name for output in self._session.get_outputs()[:2]]
 
-    def run(self, batch: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def run(self, batch: np.ndarray) -> Maps:
         scores, code = self._session.run(self._outputs, {INPUT_NAME: batch})
         return scores, code

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from hullspot.runtime.backends import compiled_cache
+from hullspot.runtime.backends.contract import Maps
 from hullspot.runtime.backends.quiet import import_openvino
 
 # A graph compiled for one shape is a tenth faster, but compiling takes as long as this many frames.
@@ -44,7 +45,7 @@ class OpenVinoBackend:
         self._repeats, self._running, self._calls_alone, self._meetings = 0, 0, ALONE_AFTER, 0
         self._lock = threading.Lock()
 
-    def run(self, batch: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def run(self, batch: np.ndarray) -> Maps:
         with self._lock:
             self._calls_alone = 0 if self._running else self._calls_alone + 1
             self._meetings += self._running

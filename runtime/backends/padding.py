@@ -1,6 +1,7 @@
 """Padding a tile, right and below, to a size that the network takes.
 
-Its last pixels are drawn out. Black would make an edge, which a network takes for a quay or a hull.
+Its last pixels are drawn out for a short way, and the rest is black. Black at once makes an edge, which a network takes
+for a quay or a hull. Drawn out further, a ship that the image cuts grows so long that its centre leaves the image.
 """
 
 import cv2
@@ -10,6 +11,7 @@ from hullspot.runtime.tiling import SIDE_MULTIPLE, padded
 
 # OpenVINO prepares for each new shape for as long as four frames take, so larger tiles come in fewer shapes.
 _FINE_UP_TO_PX, _COARSE_MULTIPLE = 384, 2 * SIDE_MULTIPLE
+_DRAWN_OUT_PX = 32
 
 
 def network_side(side_px: int) -> int:
@@ -26,5 +28,6 @@ def pad_tile(pixels: np.ndarray) -> np.ndarray:
 
 def pad_into(tile: np.ndarray, pixels: np.ndarray) -> None:
     """Fill a contiguous `tile` from smaller `pixels`: [H, W, 3] for both."""
-    below, right = tile.shape[0] - pixels.shape[0], tile.shape[1] - pixels.shape[1]
-    cv2.copyMakeBorder(pixels, 0, below, 0, right, cv2.BORDER_REPLICATE, tile)
+    height, width = pixels.shape[:2]
+    cv2.copyMakeBorder(pixels, 0, tile.shape[0] - height, 0, tile.shape[1] - width, cv2.BORDER_REPLICATE, tile)
+    tile[height + _DRAWN_OUT_PX :] = tile[:, width + _DRAWN_OUT_PX :] = 0

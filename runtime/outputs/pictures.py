@@ -69,6 +69,7 @@ class _PictureWriter:
 
 def paths_in(folder: Path, sources: Sequence[str]) -> dict[str, Path]:
     """The sources' own tree of names, from their common folder down. No two pictures share a name."""
+    sources = list(dict.fromkeys(sources))
     places = [Path(os.path.normpath(_as_path(source).absolute())) for source in sources]
     root = os.path.commonpath([place.parent for place in places] or [Path()])
     wanted = (folder / _as_picture(place.relative_to(root)) for place in places)

@@ -4,7 +4,7 @@ import time
 from collections import deque
 from datetime import timedelta
 
-from hullspot.runtime.batches import listed, many
+from hullspot.core.wording import listed, many
 from hullspot.runtime.video.feeds import Feed
 from hullspot.runtime.video.frames import VideoFrame
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from benches.label_formats import Box
-from hullspot.core.geometry import iou_matrix
+from tests.support import iou_matrix
 
 SHOTS = {
     "a": [Box("ship", 100, 120.5, 80, 12, 30), Box("storage tank", 300.5, 200, 25, 24), Box("ship", 400, 90, 60, 10)],

@@ -3,12 +3,12 @@
 from contextlib import contextmanager
 from unittest import mock
 
-from hullspot.core.geometry import iou_matrix
 from hullspot.runtime.backends.choice import BACKENDS
 from hullspot.runtime.sources.frame import read_all
 from hullspot.runtime.sources.images import open_image
 from hullspot.runtime.sources.reading import Reading
 from tests.scene_files import harbour
+from tests.support import recall
 
 PORT = harbour(30)
 MIN_SCORE = 0.4  # A ship near the taught threshold would come and go with rounding.
@@ -16,10 +16,6 @@ MIN_SCORE = 0.4  # A ship near the taught threshold would come and go with round
 
 def pixels_of(source, **reading):
     return read_all(open_image(source, Reading(**reading)).raster).astype(int)
-
-
-def recall(ships, found):
-    return (iou_matrix(ships, found.corners).max(1, initial=0) > 0.5).mean()
 
 
 def assert_finds(ships, found):

@@ -18,8 +18,8 @@ from tests.scene_files import (
     with_nir,
     write_scene,
 )
-from tests.scenes.checks import PORT, recall
-from tests.support import assert_refused
+from tests.scenes.checks import PORT
+from tests.support import assert_refused, recall
 
 
 @pytest.fixture(scope="module")

@@ -14,11 +14,12 @@ from hullspot.train.data.scenes import Scene
 from hullspot.train.edge_learner import BATCH, CROP_PX, INVENTED_KINDS, NORM_BATCHES
 from hullspot.train.model.detector import EdgeDetector
 from hullspot.train.model.mobilenet import InvertedBlock
-from hullspot.train.optimising import Stepper, best_device, settle_norms
+from hullspot.train.optimising import Stepper, best_device, move_to_best_device, settle_norms
 
 STEPS, _RATE, _SEED = 2500, 5e-4, 2
-_PRUNING_BATCHES = 24
-_MAP_WEIGHTS = (0.5, 0.5, 0.25, 2.0, 1.0)  # the backbone's three levels, and the features for classes and boxes
+_PRUNING_BATCHES, _CELLS_OF_A_BATCH = 24, 5000
+# For the backbone's three levels, and the features for classes and boxes: the weight, and whether it is at stride 8.
+_MAPS = ((0.5, True), (0.5, False), (0.25, False), (2.0, True), (1.0, True))
 _OBJECT_WEIGHT = 10  # of a cell with a score of 1, on top of every cell's 1
 _RIDGE = 1e-6
 
@@ -34,7 +35,7 @@ def narrowed(wide: EdgeDetector, sets: list[list[Scene]], steps: int = STEPS) ->
     narrow = pruned(wide.to(device), batches(min(steps, _PRUNING_BATCHES)))
     for model in (wide, narrow):
         # Teaching uses each batch's statistics, so that is how the two must agree.
-        model.to(device, memory_format=torch.channels_last).train()  # type: ignore[call-overload]
+        move_to_best_device(model.train())
     stepper = Stepper([(narrow.backbone.parameters(), _RATE), (narrow.neck.parameters(), _RATE)], steps, device)
     for step, pixels in enumerate(with_progress(batches(steps), "narrowing", steps)):
         with stepper.autocast():
@@ -78,7 +79,8 @@ def _input_statistics(
 
     def sample(unit: str, _: nn.Module, inputs: tuple[Tensor]) -> None:
         cells = inputs[0].permute(0, 2, 3, 1).flatten(0, 2)
-        samples[unit].append(cells[:: len(cells) // 5000 | 1].clone())  # An odd step meets every column.
+        step = len(cells) // _CELLS_OF_A_BATCH | 1  # An odd step meets every column.
+        samples[unit].append(cells[::step].clone())
 
     hooks = [model.get_submodule(unit).register_forward_pre_hook(partial(sample, unit)) for unit in samples]
     for pixels in batches:
@@ -111,11 +113,9 @@ def _imitation_loss(narrow: EdgeDetector, wide: EdgeDetector, pixels: Tensor) ->
         targets = _maps(wide, pixels)
         emphasis = 1 + _OBJECT_WEIGHT * wide.head.class_logits(targets[-2], wide.vectors).float().sigmoid().amax(1)
     losses = []
-    for said, target, weight in zip(_maps(narrow, pixels), targets, _MAP_WEIGHTS, strict=True):
+    for said, target, (weight, fine) in zip(_maps(narrow, pixels), targets, _MAPS, strict=True):
         errors = (said - target).square().mean(1) / target.var((0, 2, 3)).mean()
-        losses.append(
-            weight * (errors * emphasis / emphasis.mean() if errors.shape == emphasis.shape else errors).mean()
-        )
+        losses.append(weight * (errors * emphasis / emphasis.mean() if fine else errors).mean())
     return torch.stack(losses).sum()
 
 

@@ -21,7 +21,7 @@ from hullspot.labels.reading import read_labels
 from hullspot.runtime.sources.folders import list_images
 from hullspot.runtime.sources.frame import read_all
 from hullspot.runtime.sources.images import open_image
-from hullspot.train.base import TrainSettings, load_scenes, train_base
+from hullspot.train.base import TrainSettings, load_scenes, score_model, train_base
 from hullspot.train.checkpoint import Checkpoint
 from hullspot.train.model.detector import EdgeDetector
 from hullspot.train.starter.narrowing import narrowed
@@ -101,11 +101,14 @@ def main() -> None:
     optical = read_labels(data / "tasks/optical/train.json", data)
     nwpu = nwpu_with_outlines(data)
     sets = [nwpu, optical, *rendered_ports(data, nwpu, optical, output.parent / "ports")]
+    validation = read_labels(data / "tasks/nwpu/val.json", data)
     if not (wide_path := output.with_suffix(".wide.safetensors")).exists():
-        print(train_base(sets, read_labels(data / "tasks/nwpu/val.json", data), wide_path, SETTINGS, resume=True))
+        print(train_base(sets, validation, wide_path, SETTINGS, resume=True))
     wide = Checkpoint.load(wide_path)
     assert isinstance(wide.model, EdgeDetector)
-    replace(wide, model=narrowed(wide.model, load_scenes(sets, wide.info))).save(output)
+    narrow = narrowed(wide.model, load_scenes(sets, wide.info))
+    replace(wide, model=narrow).save(output)
+    print(score_model(narrow, wide.info, validation))
 
 
 if __name__ == "__main__":
