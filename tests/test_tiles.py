@@ -113,9 +113,9 @@ def test_boxes_are_in_the_pixels_of_a_small_or_odd_image(size, scale):
 
 
 @pytest.mark.parametrize(("size", "tile_size"), [((32, 384), (32, 384)), ((1, 33), (32, 64)), ((385, 450), (448, 512))])
-def test_padding_repeats_the_last_pixels_and_then_is_black(size, tile_size):
+def test_a_tile_is_padded_with_black_and_a_large_one_in_coarser_steps(size, tile_size):
     pixels = np.random.default_rng(0).integers(1, 256, (*size, 3), np.uint8)[::-1]
-    expected = np.pad(np.pad(pixels, ((0, 32), (0, 32), (0, 0)), "edge"), ((0, 32), (0, 32), (0, 0)))
+    expected = np.pad(pixels, ((0, 64), (0, 64), (0, 0)))
     np.testing.assert_array_equal(pad_tile(pixels), expected[: tile_size[0], : tile_size[1]])
 
 

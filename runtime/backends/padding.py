@@ -1,17 +1,14 @@
-"""Padding a tile, right and below, to a size that the network takes.
+"""Padding a tile with black, right and below, to a size that the network takes.
 
-Its last pixels are drawn out for a short way, and the rest is black. Black at once makes an edge, which a network takes
-for a quay or a hull. Drawn out further, a ship that the image cuts grows so long that its centre leaves the image.
+Repeating the last pixels would avoid an edge, but it stretches the objects that the tile cuts, and loses some of them.
 """
 
-import cv2
 import numpy as np
 
 from hullspot.runtime.tiling import SIDE_MULTIPLE, padded
 
 # OpenVINO prepares for each new shape for as long as four frames take, so larger tiles come in fewer shapes.
 _FINE_UP_TO_PX, _COARSE_MULTIPLE = 384, 2 * SIDE_MULTIPLE
-_DRAWN_OUT_PX = 32
 
 
 def network_side(side_px: int) -> int:
@@ -27,7 +24,7 @@ def pad_tile(pixels: np.ndarray) -> np.ndarray:
 
 
 def pad_into(tile: np.ndarray, pixels: np.ndarray) -> None:
-    """Fill a contiguous `tile` from smaller `pixels`: [H, W, 3] for both."""
+    """Fill a `tile` from smaller `pixels`: [H, W, 3] for both."""
     height, width = pixels.shape[:2]
-    cv2.copyMakeBorder(pixels, 0, tile.shape[0] - height, 0, tile.shape[1] - width, cv2.BORDER_REPLICATE, tile)
-    tile[height + _DRAWN_OUT_PX :] = tile[:, width + _DRAWN_OUT_PX :] = 0
+    tile[:height, :width] = pixels
+    tile[:height, width:] = tile[height:] = 0
