@@ -1,6 +1,7 @@
 """Few-shot detection in overhead imagery, folded into a small static model."""
 
 from importlib import import_module
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
@@ -12,6 +13,10 @@ if TYPE_CHECKING:
     from hullspot.workflows.teaching import teach
 
 __all__ = ["Detections", "Detector", "HullspotError", "evaluate", "export_model", "teach"]
+
+# Started in the source folder, Python takes this folder for the installed package. Here the parts lie beside it.
+if not Path(__file__).with_name("core").exists():
+    __path__.append(str(Path(__file__).parents[1]))
 
 _HOMES = {
     "Detections": "core.detections",
