@@ -30,13 +30,23 @@ ImagesOption = Annotated[
 ClassFieldOption = Annotated[
     str | None, Option(help="The field of a vector layer that holds the class. [default: class]")
 ]
-ClassesOption = Annotated[list[str] | None, Option(help="Use only these classes, listed with commas.")]
+ClassesOption = Annotated[list[str] | None, Option(metavar="A,B", help="Use only these classes, listed with commas.")]
 JsonOption = Annotated[bool, Option("--json", help="Print JSON.")]
 SeedOption = Annotated[int, Option(help="Seeds all that is random.")]
 
 
+def _show_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(f"hullspot {version('hullspot')}")
+        raise Exit
+
+
 @app.callback()
-def hullspot() -> None:
+def hullspot(
+    _version: Annotated[bool, Option("--version", callback=_show_version, help="Show the version and exit.")] = False,
+) -> None:
     """Teach a small detector from a few boxes, and find the rest in overhead imagery."""
 
 
@@ -61,10 +71,12 @@ def teach(
         bool, Option("--precise", help="Add a second graph that looks again at each find: surer, and slower.")
     ] = False,
     unlabelled: Annotated[
-        list[Path] | None, Option(help="Images in which to find more examples: a file or a folder. Repeatable.")
+        list[Path] | None,
+        Option(metavar="PATH", help="Images in which to find more examples: a file or a folder. Repeatable."),
     ] = None,
     background: Annotated[
-        list[Path] | None, Option(help="Images without the classes: a file, a folder or a label file. Repeatable.")
+        list[Path] | None,
+        Option(metavar="PATH", help="Images without the classes: a file, a folder or a label file. Repeatable."),
     ] = None,
     exhaustive: Annotated[bool, Option("--exhaustive", help="Every object of the classes is labelled.")] = False,
     classes: ClassesOption = None,
@@ -143,7 +155,7 @@ def evaluate(
 def bench(
     model: ModelArgument,
     source: Annotated[
-        str | None, Argument(metavar="[SOURCE]", help="An image, a folder or a video. [default: a rendered frame]")
+        str | None, Argument(metavar="SOURCE", help="An image, a folder or a video. [default: a rendered frame]")
     ] = None,
     as_json: JsonOption = False,
     bands: BandsOption = None,
@@ -163,8 +175,11 @@ def bench(
 
 
 @app.command()
-def info(model: Annotated[Path | None, Argument(metavar="[MODEL]")] = None, as_json: JsonOption = False) -> None:
-    """Show what a model holds or, without one, which backends work on this machine."""
+def info(
+    model: Annotated[Path | None, Argument(metavar="MODEL", help="An .onnx file, an engine or a checkpoint.")] = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Show what a model holds or, without one, which backends work."""
     from hullspot.workflows.describing import describe_machine, describe_model
 
     fields, text = describe_model(model) if model else describe_machine()
@@ -174,7 +189,7 @@ def info(model: Annotated[Path | None, Argument(metavar="[MODEL]")] = None, as_j
 @app.command()
 def train(
     labels: Annotated[
-        list[Path], Argument(metavar="LABELS...", help="Label files or folders in which every object is labelled.")
+        list[Path], Argument(metavar="LABELS", help="Label files or folders in which every object is labelled.")
     ],
     output: Annotated[Path, Option("--output", "-o", help="The .safetensors file.")],
     images: ImagesOption = None,
@@ -185,7 +200,9 @@ def train(
     steps: Annotated[int | None, Option(help="[default: the recipe's]")] = None,
     split: Annotated[str | None, Option(help="Use only the base classes of nwpu, dior or hrsc2016.")] = None,
     recipe: Annotated[str, Option(help="For context and relation: paper, or short for a CPU.")] = "paper",
-    without: Annotated[list[str] | None, Option(help="A part of context or relation to leave out. Repeatable.")] = None,
+    without: Annotated[
+        list[str] | None, Option(metavar="PART", help="A part of context or relation to leave out. Repeatable.")
+    ] = None,
     window: Annotated[int, Option(help="The side of relation's support kernels: 1, 3, 5 or 7.")] = 3,
     ways: Annotated[int | None, Option(help="Classes in each episode. [default: the recipe's]")] = None,
     supports: Annotated[int | None, Option(help="Of each class in each episode. [default: the recipe's]")] = None,
@@ -193,7 +210,7 @@ def train(
     terms: Annotated[str, Option(help="The terms of the data, which every model taught from it will state.")] = "",
     seed: SeedOption = 0,
 ) -> None:
-    """Train a base model on a large labelled set, to use in place of the starter."""
+    """Train a base model on a large set, to replace the starter."""
     from hullspot.workflows import training
 
     design = {"arch": arch, "width": width, "without": tuple(without or ()), "window": window, "recipe": recipe}

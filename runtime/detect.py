@@ -22,22 +22,26 @@ GsdOption = Annotated[float | None, Option(help="Metres for each pixel, in image
 _SOURCES = "Images, scenes, videos, folders of them, URLs, /dev/videoN, env:VARIABLE, or - for Y4M on stdin."
 _OUTPUTS = (
     "A .jsonl, .csv, .geojson, .geojsonl, .gpkg, .json (COCO), .html, .jpg, .png, .mp4 or .txt (MOT) file, "
-    "a folder for pictures, or an rtsp:// URL. Repeatable."
+    "a .labelme folder, any other folder for pictures, or an rtsp:// URL. Repeatable."
 )
 
 
 def detect(
     model: ModelArgument,
-    sources: Annotated[list[str] | None, Argument(metavar="SOURCE...", help=_SOURCES)] = None,
-    outputs: Annotated[list[str] | None, Option("--output", "-o", help=_OUTPUTS)] = None,
+    sources: Annotated[list[str] | None, Argument(metavar="SOURCE", help=_SOURCES)] = None,
+    outputs: Annotated[list[str] | None, Option("--output", "-o", metavar="OUT", help=_OUTPUTS)] = None,
     min_score: Annotated[float | None, Option(help="The lowest score to report. [default: each class's own]")] = None,
     scale: ScaleOption = None,
     backend: BackendOption = "auto",
     threads: ThreadsOption = None,
     bands: BandsOption = None,
     gsd: GsdOption = None,
-    within: Annotated[list[Path] | None, Option(help="Search only a vector file's polygons. Repeatable.")] = None,
-    exclude: Annotated[list[Path] | None, Option(help="Leave out a vector file's polygons. Repeatable.")] = None,
+    within: Annotated[
+        list[Path] | None, Option(metavar="AREA", help="Search only a vector file's polygons. Repeatable.")
+    ] = None,
+    exclude: Annotated[
+        list[Path] | None, Option(metavar="AREA", help="Leave out a vector file's polygons. Repeatable.")
+    ] = None,
     watch: Annotated[Path | None, Option(help="Take each scene of this folder once, as it arrives.")] = None,
     resume: Annotated[bool, Option("--resume", help="Write scene by scene, and skip those already done.")] = False,
     cluster: Annotated[str | None, Option(help="Run on Dask workers: local, or a scheduler's address.")] = None,
@@ -46,7 +50,7 @@ def detect(
 ) -> None:
     """Find the model's classes in images, scenes and video. Without -o, JSON Lines go to stdout."""
     if not (sources or watch):
-        raise BadParameter("give a SOURCE, or --watch with a folder.")
+        raise BadParameter("give a SOURCE after the MODEL, or --watch with a folder.")
     from hullspot.runtime.backends.opening import note_unused_gpu
     from hullspot.runtime.batches import NothingReadError, Summary, run_batch
     from hullspot.runtime.detector import Detector

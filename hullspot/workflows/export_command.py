@@ -18,7 +18,8 @@ def export(
     tile: Annotated[str, Option(help="The tile in network pixels: a side, or WIDTHxHEIGHT.")] = str(TILE_PX),
     plugins: Annotated[bool, Option("--plugins", help="Use hullspot's CUDA kernels in the papers' presets.")] = False,
     images: Annotated[
-        list[str] | None, Option(help="Check FP16 on these images too, and not on the shots alone. Repeatable.")
+        list[str] | None,
+        Option(metavar="PATH", help="Check FP16 on these images too, and not on the shots alone. Repeatable."),
     ] = None,
 ) -> None:
     """Build a TensorRT engine, for `detect` on an NVIDIA GPU."""
