@@ -30,6 +30,8 @@ class Detections:
         return len(self.scores)
 
     def __getitem__(self, chosen: int | np.integer | slice | np.ndarray | list[int]) -> "Detections":
+        if isinstance(chosen, bool):  # It would count as a position, and give the wrong find.
+            raise TypeError("`names` is a list, so it makes no mask. Use found[numpy.isin(found.names, name)].")
         if isinstance(chosen, int | np.integer):
             chosen = [int(chosen)]
         arrays = self.xyxy[chosen], self.corners[chosen], self.scores[chosen], self.class_ids[chosen]

@@ -13,11 +13,13 @@ from hullspot.core.errors import HullspotError, require_extra
 from hullspot.core.files import PathName, as_paths
 from hullspot.runtime.backends.opening import open_model
 from hullspot.runtime.pipeline import DetectSettings, Pipeline, UnsuitedError
+from hullspot.runtime.scenes.products import is_product
 from hullspot.runtime.sources.folders import OnError
 from hullspot.runtime.sources.frame import ArrayRaster, Frame, Raster
 from hullspot.runtime.sources.images import open_image
 from hullspot.runtime.sources.reading import BandNames, Reading, parse_bands
 from hullspot.runtime.stills import search_stills
+from hullspot.runtime.video.sources import VIDEO_SUFFIXES
 
 if TYPE_CHECKING:
     from hullspot.runtime.geo.areas import Areas
@@ -66,10 +68,12 @@ class Detector:
         if isinstance(image, np.ndarray):
             image = ArrayRaster(image)
         elif isinstance(image, str | os.PathLike):
+            _refuse_many(image)
             with naming(image):
                 return self.pipeline(self.open(image).raster)
         elif not isinstance(image, Raster):
-            raise HullspotError(f"an image must be a NumPy array or a path, not {type(image).__name__}.")
+            advice = ' Give numpy.asarray(image.convert("RGB")).' if hasattr(image, "convert") else ""
+            raise HullspotError(f"an image must be a NumPy array or a path, not {type(image).__name__}.{advice}")
         try:
             return self.pipeline(image)
         except UnsuitedError as error:
@@ -111,6 +115,12 @@ def naming(source: PathName) -> Iterator[None]:
         yield
     except UnsuitedError as error:
         raise HullspotError(f"{os.fspath(source)} {error}") from None
+
+
+def _refuse_many(source: PathName) -> None:
+    name = os.fspath(source)
+    if name.lower().endswith(VIDEO_SUFFIXES) or (os.path.isdir(name) and not is_product(Path(name))):  # noqa: PTH112 - never raises
+        raise HullspotError(f"{name} is a folder or a video. Loop over detector.stream(source) for those.")
 
 
 def _areas(within: list[Path], exclude: list[Path]) -> "Areas | None":

@@ -46,7 +46,10 @@ def model_bytes(model: onnx.ModelProto, metadata: dict[str, str], verifier: byte
 def read_model(path: Path) -> ModelFile:
     if path.suffix == ".safetensors":
         raise HullspotError(f"{path} is a checkpoint, which only `teach --base` takes. Give the .onnx file.")
+    misplaced = f"{path} is not a model. The first argument is the .onnx file that `teach` wrote."
     with file_errors("read", path):
+        if path.is_dir():
+            raise HullspotError(misplaced)
         if path.stat().st_size > _MAX_BYTES:
             raise HullspotError(f"{path} is larger than 2 GiB, so it is not an ONNX model.")
         graph = path.read_bytes()
@@ -55,6 +58,8 @@ def read_model(path: Path) -> ModelFile:
     try:
         model = _messages().ModelProto.FromString(graph)
     except DecodeError as error:
+        if path.suffix.lower() != ".onnx":
+            raise HullspotError(misplaced) from error
         raise HullspotError(
             f"{path} is cut short, damaged, or not an ONNX model. Give the .onnx file that `teach` wrote."
         ) from error

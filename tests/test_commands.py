@@ -4,10 +4,12 @@ import json
 import os
 import subprocess
 import sys
+from importlib.metadata import version
 from pathlib import Path
 
 import pytest
 
+import hullspot
 from tests.footage import pictures_in
 from tests.support import assert_refused, cli, edited
 
@@ -51,6 +53,15 @@ def test_eval_refuses_labels_of_other_classes(model, harbours, tmp_path):
     assert_refused(cli("eval", model, labels, "--images", harbours), "buoy", "container ship")
 
 
+@pytest.mark.parametrize("labelled", [True, False])
+def test_eval_says_when_most_finds_have_no_label(model, harbours, tmp_path, capsys, labelled):
+    def drop(document):
+        document["annotations"] = document["annotations"][:: 1 if labelled else 10]
+
+    hullspot.evaluate(model, edited(harbours / "unseen.json", tmp_path / "l.json", drop), harbours)
+    assert ("have no label" in capsys.readouterr().err) != labelled
+
+
 def test_a_plain_install_detects_and_says_how_to_teach(model, harbours, tmp_path):
     extras = ["torch", "onnxsim", "safetensors", "huggingface_hub"]
     assert "container ship" in without(extras, "detect", model, harbours / "unseen").stdout
@@ -67,7 +78,17 @@ def test_auto_takes_the_backend_that_is_there_and_a_named_one_is_never_swapped(m
 
 
 def test_help_loads_no_heavy_library():
-    assert "teach" in without(["numpy", "cv2", "torch", "onnx"], "--help").stdout
+    assert "teach" in without(["numpy", "cv2", "torch", "onnx"], "-h").stdout
+
+
+def test_the_version_is_the_installed_one():
+    assert cli("--version").stdout == f"hullspot {version('hullspot')}\n"
+
+
+def test_the_source_folder_imports_as_the_package():
+    """-S leaves out the editable install's map, which a plain install does not have."""
+    command = [sys.executable, "-S", "-c", "from hullspot import HullspotError"]
+    assert subprocess.run(command, cwd=Path(__file__).parents[1]).returncode == 0
 
 
 def test_the_demo_leaves_a_folder_of_other_files_alone(tmp_path):

@@ -4,6 +4,8 @@ import csv
 import json
 import shutil
 import struct
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import cv2
@@ -107,6 +109,19 @@ def test_a_tiny_blank_image_has_no_finds(detector, shape):
 def test_what_is_not_an_image_is_refused(detector, image):
     with pytest.raises(hullspot.HullspotError, match="an image must be"):
         detector(image)
+
+
+def test_the_detector_says_what_to_do_with_a_pillow_image_a_folder_or_a_video(detector, tmp_path):
+    for image, advice in ((Image.new("RGB", (9, 9)), "asarray"), (tmp_path, "detector.stream"), ("a.MP4", "stream")):
+        with pytest.raises(hullspot.HullspotError, match=advice):
+            detector(image)
+
+
+def test_a_comparison_of_names_is_not_taken_for_a_position(detector, harbour):
+    found = detector(harbour.pixels)
+    with pytest.raises(TypeError, match="isin"):
+        found[found.names == "container ship"]
+    assert len(found[np.isin(found.names, "container ship")]) == len(found) > 1
 
 
 def test_a_jpeg_is_turned_as_its_exif_tag_says(detector, harbour, tmp_path):
@@ -239,6 +254,24 @@ def test_a_bad_option_is_refused_and_no_input_changes(model, images, options, wo
 def test_a_bad_model_is_refused(model, images, tmp_path, spoil, word):
     spoil(model, tmp_path / "m.onnx")
     assert_refused(cli("detect", tmp_path / "m.onnx", images), "m.onnx", word)
+
+
+@pytest.mark.parametrize("name", [".", "harbour-1.jpg"])
+def test_a_source_in_the_model_s_place_is_refused(model, images, name):
+    assert_refused(cli("detect", images / name, model), "first argument")
+
+
+def test_a_pattern_that_matches_nothing_asks_for_no_extra(detector, monkeypatch):
+    monkeypatch.setitem(sys.modules, "rasterio", None)
+    with pytest.raises(hullspot.HullspotError, match="give the folder"):
+        detector("*.jpg")
+
+
+def test_a_closed_stdout_ends_the_run_without_a_message(model, images):
+    command = [sys.executable, "-m", "hullspot", "detect", model, images]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as run:
+        run.stdout.close()
+        assert (run.stderr.read(), run.wait()) == (b"", 141)
 
 
 def test_the_runtime_module_is_the_same_command(model, images):

@@ -4,6 +4,8 @@ from pathlib import Path
 
 from hullspot.core.errors import HullspotError
 from hullspot.core.files import PathName, check_writable, refuse_overwriting, write_whole
+from hullspot.core.metadata import ModelInfo
+from hullspot.core.progress import note
 from hullspot.labels.imaging import read_as
 from hullspot.labels.reading import read_labels
 from hullspot.labels.scoring import evaluation
@@ -12,6 +14,8 @@ from hullspot.labels.scoring.review import Review
 from hullspot.labels.scoring.tally import MIN_SCORE
 from hullspot.runtime.detector import Detector
 from hullspot.runtime.sources.reading import BandNames
+
+_SUSPECT_PRECISION = 0.25
 
 
 def evaluate(
@@ -36,10 +40,19 @@ def evaluate(
     evaluation.check_shared_classes(truth, detector.info.names)
     truth = read_as(truth, detector.reading)
     if report is None:
-        return evaluation.evaluate(detector, truth)
-    result = evaluation.evaluate(detector, truth, review := Review(detector.info, truth.classes))
-    write_whole(Path(report), report_page(f"{Path(model).name} on {truth.path.resolve().name}", result, review))
+        result = evaluation.evaluate(detector, truth)
+    else:
+        result = evaluation.evaluate(detector, truth, review := Review(detector.info, truth.classes))
+        write_whole(Path(report), report_page(f"{Path(model).name} on {truth.path.resolve().name}", result, review))
+    _note_missing_labels(result, detector.info)
     return result
+
+
+def _note_missing_labels(result: evaluation.Evaluation, info: ModelInfo) -> None:
+    """A file of shots scores badly, because its unlabelled objects count as false alarms."""
+    for one in info.classes:
+        if one.name in result.curves and 0 < result.curves[one.name].at(one.threshold)[0] < _SUSPECT_PRECISION:
+            note(f"note: most finds of {one.name} have no label. The score holds only if every object is labelled.")
 
 
 def _check_report(report: Path, inputs: list[Path]) -> None:

@@ -4,6 +4,7 @@ from functools import partial
 from pathlib import Path
 
 from hullspot.core.errors import HullspotError
+from hullspot.core.progress import note
 from hullspot.labels.formats import values
 from hullspot.labels.formats.contents import Contents, Sheet
 from hullspot.labels.formats.documents import read_each
@@ -23,6 +24,7 @@ def read_chips(folder: Path) -> Contents:
             + (f", and {stray} is not in a folder named for its class. " if stray else " and no images. ")
             + "Give a label file, a folder of them, or a folder with a sub-folder of chips for each class."
         )
+    note(f"{folder} holds no label files, so each whole picture is taken as one example of its sub-folder's class.")
     return Contents("chips", read_each(folder, "chip", enumerate(chips, 1), partial(_sheet, folder)), sidecar=False)
 
 

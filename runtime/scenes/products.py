@@ -79,8 +79,6 @@ def band_files(pattern: Path) -> list[Path]:
 
 def band_set_bands(pattern: Path) -> list[Band]:
     labelled = [(band_in_name(path.name), path) for path in band_files(pattern)]
-    if not labelled:
-        raise HullspotError(f"no file matches {pattern} with the name of a band, such as B04, red or VV, for the *.")
     context = " ".join([pattern.name, *(label for label, _ in labelled)])
     return [Band(common_name(label, context), str(path.absolute()), label=label) for label, path in labelled]
 

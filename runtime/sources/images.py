@@ -18,7 +18,7 @@ from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
 from hullspot.core.errors import HullspotError, file_errors, require_extra
 from hullspot.core.urls import is_url
 from hullspot.runtime.scenes.bands import Band, choose_bands
-from hullspot.runtime.scenes.products import is_band_set
+from hullspot.runtime.scenes.products import band_files, is_band_set
 from hullspot.runtime.sources.folders import PICTURE_SUFFIXES
 from hullspot.runtime.sources.frame import ArrayRaster, Frame
 from hullspot.runtime.sources.reading import AS_IT_IS, GREY, RGB, Reading
@@ -70,6 +70,11 @@ def survey_image(source: str | Path) -> tuple[Window, "Ground | None"]:
 def _plain_picture(source: str) -> Iterator[tuple[Image.Image, io.BufferedReader] | None]:
     """Its header and its file, or None if it is one for GDAL. Errors of decoding in the block become ours."""
     path = Path(source)
+    if not is_url(source) and is_band_set(path) and not band_files(path):
+        raise HullspotError(
+            f"no file matches {path} with the name of a band, such as B04, red or VV, for the *. "
+            "For all the images of a folder, give the folder."
+        )
     if is_url(source) or is_band_set(path) or os.path.isdir(path):  # noqa: PTH112 - this one never raises
         yield None
         return

@@ -200,7 +200,7 @@ def test_cvat_s_tracks_are_laid_on_their_frames(tmp_path):
     assert (image.path.name, label.xyxy.tolist()) == ("frame_000003.PNG", [1, 2, 9, 8])
 
 
-def test_chips_are_examples_that_fill_their_pictures(tmp_path):
+def test_chips_are_examples_that_fill_their_pictures(tmp_path, capsys):
     for name in ("Tanker/1.png", "Tanker/more/2.JPG", "tug/1.png", "background/sea.png"):
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         Image.new("RGB", (40, 20)).save(tmp_path / name)
@@ -209,6 +209,7 @@ def test_chips_are_examples_that_fill_their_pictures(tmp_path):
         ("tug", 0, 0, 40, 20)
     ]
     assert [image.path.name for image in labels.images if image.background] == ["sea.png"]
+    assert "each whole picture is taken as one example" in capsys.readouterr().err
     (tmp_path / "tug").rename(tmp_path / "images")
     with pytest.raises(HullspotError, match="holds no label files"):
         read_labels(tmp_path)
