@@ -6,6 +6,7 @@ import subprocess
 import sys
 
 import numpy as np
+import onnx
 
 from hullspot.core.detections import Detections
 from hullspot.core.geometry import areas, bounds, corners_of_rectangles, shared_area, shared_upright_area
@@ -54,6 +55,15 @@ def edited(source, target, change):
     document = json.loads(source.read_text())
     change(document)
     target.write_text(json.dumps(document))
+    return target
+
+
+def with_metadata(model, target, change):
+    graph = onnx.load(model)
+    fields = json.loads(graph.metadata_props[0].value)
+    change(fields)
+    graph.metadata_props[0].value = json.dumps(fields)
+    onnx.save(graph, target)
     return target
 
 

@@ -22,8 +22,7 @@ from hullspot.runtime.archive import cluster, watching
 from hullspot.runtime.archive.identity import scene_key
 from tests.detecting import detect, wait_for
 from tests.scene_files import BLANK, deep, harbour, ring, write_area, write_scene
-from tests.support import assert_refused, json_lines
-from tests.test_detect import with_metadata
+from tests.support import assert_refused, json_lines, with_metadata
 
 OUTPUTS = ("-o", "f.jsonl", "-o", "f.csv", "-o", "f.gpkg", "-o", "f.geojsonl")
 # The command, with a function that sends its own process a signal when it is called for b.tif.

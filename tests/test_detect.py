@@ -1,7 +1,6 @@
 """`detect` and `Detector`, with a model that was really taught."""
 
 import csv
-import json
 import shutil
 import struct
 import subprocess
@@ -21,7 +20,7 @@ from hullspot.runtime.backends.choice import BACKENDS, backend_status
 from hullspot.runtime.backends.openvino_cpu import SETTLED_AFTER
 from hullspot.runtime.sources.frame import read_all
 from hullspot.runtime.sources.images import open_image
-from tests.support import assert_refused, cli, iou_matrix, json_lines, recall
+from tests.support import assert_refused, cli, iou_matrix, json_lines, recall, with_metadata
 
 WORKING = [name for name in BACKENDS if backend_status(name)[0]]
 
@@ -39,15 +38,6 @@ def harbour():
 @pytest.fixture
 def images(harbours, tmp_path):
     return shutil.copytree(harbours / "shots", tmp_path / "images")
-
-
-def with_metadata(model, target, change):
-    graph = onnx.load(model)
-    fields = json.loads(graph.metadata_props[0].value)
-    change(fields)
-    graph.metadata_props[0].value = json.dumps(fields)
-    onnx.save(graph, target)
-    return target
 
 
 def with_flipped_bit(model, target):

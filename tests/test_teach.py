@@ -155,3 +155,8 @@ def test_a_missing_teacher_names_the_ways_out(harbours, tmp_path):
         "teach", harbours / "shots.json", "-o", tmp_path / "m.onnx", env={"HULLSPOT_PRETRAINED": str(tmp_path)}
     )
     assert_refused(result, "--quick", "HULLSPOT_PRETRAINED")
+
+
+def test_a_model_given_as_the_base_points_to_its_checkpoint(model, harbours, tmp_path):
+    with pytest.raises(hullspot.HullspotError, match=r"Give its checkpoint, .*ships\.safetensors"):
+        hullspot.teach(harbours / "shots.json", tmp_path / "m.onnx", quick=True, base=model)

@@ -35,6 +35,8 @@ class Checkpoint:
 
     @staticmethod
     def load(path: Path) -> "Checkpoint":
+        if path.suffix == ".onnx":
+            raise HullspotError(f"{path} is a folded model. Give its checkpoint, {path.with_suffix('.safetensors')}.")
         tensors, metadata = read_tensors(path)
         memory = tensors.pop("memory", torch.zeros(0)).byte().numpy().tobytes()
         info = ModelInfo.from_metadata(metadata, path)

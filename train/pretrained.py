@@ -8,6 +8,7 @@ from safetensors.torch import load_file
 from torch import Tensor
 
 from hullspot.core.errors import HullspotError
+from hullspot.core.progress import note
 
 FOLDER_VARIABLE = "HULLSPOT_PRETRAINED"
 _FILE = "model.safetensors"
@@ -32,6 +33,7 @@ def _cached_or_downloaded(repository: str) -> str:
 
     if isinstance(cached := try_to_load_from_cache(repository, _FILE), str):
         return cached
+    note(f"Downloading {repository} from the Hugging Face hub, once.")
     try:
         return hf_hub_download(repository, _FILE)
     except Exception as error:  # The hub's client passes on the errors of whichever HTTP library it uses.
