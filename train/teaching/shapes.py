@@ -17,7 +17,7 @@ from hullspot.train.torch_backend import TorchBackend
 
 _VIEW_PX, _OBJECT_PX = 96, 44
 _VIEWS, _TOTAL_VIEWS = 8, 800
-_AGREEMENT = (0.3, 0.5)
+_AGREEMENT = (0.3, 0.35)  # The starter's is under 0.3 for aeroplanes, and over 0.35 even for faint hulls.
 _MOST_SLACK_PX = 3  # of the source
 _OUTLINE = rounded_square(3)
 
