@@ -30,8 +30,8 @@ from benches.running import run_hullspot
 from benches.serving import Server, camera
 from hullspot.bench.hardware import hardware
 from hullspot.labels.reading import read_labels
+from hullspot.runtime.backends.padding import network_side
 from hullspot.runtime.batches import Summary
-from hullspot.runtime.tiling import padded
 from hullspot.runtime.video.run import detect_videos
 
 HD, FULL_HD = (1280, 720), (1920, 1080)
@@ -89,7 +89,7 @@ def speed(options: argparse.Namespace) -> None:
 
 def peer(options: argparse.Namespace) -> None:
     clip, scale = made_clip(options, HD), options.network / HD[0]
-    sides = [str(padded(round(side * scale))) for side in HD[::-1]]
+    sides = [str(network_side(round(side * scale))) for side in HD[::-1]]
     command = [PEER_PYTHON, PEERS / "track.py", clip, *sides]
     rates = json.loads(subprocess.check_output(command, cwd=options.folder).splitlines()[-1])
     ours = 1000 / frame_ms(options.frames, whole_run(hullspot.Detector(options.model, scale=scale), clip, ".jsonl"))[0]
